@@ -1,0 +1,158 @@
+//! `longshore describe`.
+
+use std::path::Path;
+
+use clap::Args;
+use indicatif::HumanCount;
+use longshore_core::{Column, Distribution, Error, Result, Table, TableName};
+use longshore_store::{ColumnStorage, Database, Storage};
+use serde_json::{Value, json};
+
+use crate::Exit;
+use crate::output::{self, Align, grid};
+use crate::summary::{counted, size};
+
+/// Loads commit whole, so no table is ever load pending.
+const STATE: &str = "normal";
+
+#[derive(Args)]
+pub struct DescribeArgs {
+    /// The table [default: list all]
+    #[arg(value_parser = TableName::parse)]
+    table: Option<TableName>,
+
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: DescribeArgs, path: &Path) -> Result<Exit> {
+    let database =
+        Database::open(path)?.ok_or_else(|| Error::refused(format!("there is no database in {}", path.display())))?;
+    let describe = |name: &TableName| {
+        database.snapshot(name)?.map(|snapshot| Ok::<_, Error>((snapshot.storage()?, snapshot.table))).transpose()
+    };
+    let text = match &args.table {
+        Some(name) => {
+            let (storage, table) = describe(name)?
+                .ok_or_else(|| Error::refused(format!("table {name} does not exist in {}", path.display())))?;
+            if args.json { format!("{:#}\n", as_json(&table, &storage)) } else { as_text(&table, &storage) }
+        }
+        None => {
+            let tables: Vec<_> =
+                database.tables()?.iter().filter_map(|name| describe(name).transpose()).collect::<Result<_>>()?;
+            if args.json {
+                format!("{:#}\n", tables.iter().map(|(storage, table)| as_json(table, storage)).collect::<Value>())
+            } else {
+                as_list(&tables)
+            }
+        }
+    };
+    output::result(text.as_bytes()).map(|()| Exit::Done)
+}
+
+fn as_list(tables: &[(Storage, Table)]) -> String {
+    let mut rows = vec![["Table", "State", "Columns", "Rows", "Size"].map(String::from).to_vec()];
+    rows.extend(tables.iter().map(|(storage, table)| {
+        vec![
+            table.name.to_string(),
+            STATE.into(),
+            table.columns.len().to_string(),
+            HumanCount(storage.rows).to_string(),
+            size(storage.data_bytes + storage.index_bytes),
+        ]
+    }));
+    grid(&rows, &[Align::Left, Align::Left, Align::Right, Align::Right, Align::Right])
+}
+
+fn constraints(table: &Table) -> Vec<String> {
+    let keys = table.keys.iter().map(|key| table.key_definition(key));
+    let informational = table.informational.iter().map(|constraint| {
+        format!(
+            "{}{} NOT ENFORCED",
+            constraint.name.as_ref().map(|name| format!("CONSTRAINT {name} ")).unwrap_or_default(),
+            constraint.definition
+        )
+    });
+    let distribution = table.distribution.iter().map(|distribution| match distribution {
+        Distribution::Hash(columns) => format!("DISTRIBUTE BY HASH ({})", table.column_list(columns)),
+        Distribution::Random => "DISTRIBUTE BY RANDOM".into(),
+    });
+    keys.chain(informational).chain(distribution).collect()
+}
+
+fn encodings(stored: &ColumnStorage) -> String {
+    stored.encodings.iter().map(|(label, _)| *label).collect::<Vec<_>>().join(", ")
+}
+
+fn as_text(table: &Table, storage: &Storage) -> String {
+    let deleted = if storage.deleted_rows > 0 {
+        format!(", and {} deleted", HumanCount(storage.deleted_rows))
+    } else {
+        String::new()
+    };
+    let indexes = if storage.index_bytes > 0 {
+        format!(", and {} of key indexes", size(storage.index_bytes))
+    } else {
+        String::new()
+    };
+    let mut facts = vec![
+        ("Table", table.name.to_string()),
+        ("State", STATE.into()),
+        ("Rows", format!("{}{deleted}", HumanCount(storage.rows))),
+        ("Size", format!("{} in {}{indexes}", size(storage.data_bytes), counted(storage.segments as u64, "segment"))),
+        (
+            "Skew",
+            format!("{:.2} over {}", storage.skew(), counted(storage.partition_rows.len().max(1) as u64, "partition")),
+        ),
+    ];
+    facts.extend(constraints(table).into_iter().map(|constraint| ("Has", constraint)));
+    let facts: Vec<_> = facts.into_iter().map(|(label, fact)| vec![label.into(), fact]).collect();
+
+    let mut columns = vec![
+        ["Column", "Type", "Encoding", "Bytes", "Bits/row", "Encoded", "Nulls", "Dictionary"]
+            .map(String::from)
+            .to_vec(),
+    ];
+    columns.extend(table.columns.iter().zip(&storage.columns).map(|(column, stored)| {
+        vec![
+            column.name.to_string(),
+            format!("{}{}", column.ty, if column.nullable { "" } else { " NOT NULL" }),
+            encodings(stored),
+            HumanCount(stored.bytes).to_string(),
+            format!("{:.1}", stored.bytes as f64 * 8.0 / (stored.values + stored.nulls).max(1) as f64),
+            format!("{:.0}%", stored.percent_encoded().floor()),
+            HumanCount(stored.nulls).to_string(),
+            stored.dictionary_partitions.iter().map(usize::to_string).collect::<Vec<_>>().join(" + "),
+        ]
+    }));
+    use Align::{Left, Right};
+    grid(&facts, &[Left; 2]) + "\n" + &grid(&columns, &[Left, Left, Left, Right, Right, Right, Right, Left])
+}
+
+fn as_json(table: &Table, storage: &Storage) -> Value {
+    let column = |(column, stored): (&Column, &ColumnStorage)| {
+        json!({
+            "name": column.name.spelling(),
+            "type": column.ty.to_string(),
+            "nullable": column.nullable,
+            "encoding": encodings(stored),
+            "bytes": stored.bytes,
+            "percent_encoded": stored.percent_encoded(),
+            "nulls": stored.nulls,
+            "dictionary_partitions": stored.dictionary_partitions,
+        })
+    };
+    json!({
+        "table": table.name.to_string(),
+        "state": STATE,
+        "rows": storage.rows,
+        "deleted_rows": storage.deleted_rows,
+        "bytes": storage.data_bytes,
+        "index_bytes": storage.index_bytes,
+        "segments": storage.segments,
+        "skew": storage.skew(),
+        "constraints": constraints(table),
+        "columns": table.columns.iter().zip(&storage.columns).map(column).collect::<Vec<_>>(),
+    })
+}

@@ -1,0 +1,121 @@
+//! The `longshore` command: flags become requests, and reports become text and an exit code.
+
+mod describe;
+mod load;
+mod output;
+mod progress;
+mod sql;
+mod summary;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+use longshore_core::{ErrorKind, Result};
+use longshore_ops::Resources;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Db2's exit codes.
+#[derive(Clone, Copy)]
+enum Exit {
+    Done = 0,
+    Warning = 2,
+    Failed = 4,
+    Usage = 8,
+}
+
+/// A parallel bulk loader with a Db2 BLU-style column store
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit codes: 0 done, 2 done but rows were rejected or removed, 4 failed, 8 wrong usage"
+)]
+struct Cli {
+    /// The database's folder, which the first write creates
+    #[arg(
+        long,
+        global = true,
+        env = "LONGSHORE_DB",
+        default_value = "longshore.db",
+        hide_env_values = true,
+        display_order = 100
+    )]
+    db: PathBuf,
+
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Load CSV, TSV or DEL from files, pipes or a command into a table
+    Load(Box<load::LoadArgs>),
+    /// Run SQL statements
+    Sql(sql::SqlArgs),
+    /// Show how a table is stored, or list the tables
+    Describe(describe::DescribeArgs),
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Resources")]
+struct ResourceArgs {
+    /// Threads; 0 is one per core
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    parallel: usize,
+
+    /// Memory past which keys and sorts spill to disk, such as 512M [default: 1G and 64M per thread]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    memory: Option<u64>,
+}
+
+impl ResourceArgs {
+    fn resources(&self) -> Resources {
+        Resources { parallel: self.parallel, memory: self.memory }
+    }
+}
+
+/// A size such as `64K`, `4MB` or `1.5GiB`. Units are powers of 1,024, as in Db2.
+fn parse_size(text: &str) -> Result<u64, String> {
+    let upper = text.trim().to_ascii_uppercase();
+    let number = upper.trim_end_matches(['B', 'I']);
+    let binary = if number.ends_with(char::is_alphabetic) { format!("{number}iB") } else { number.to_owned() };
+    binary.parse::<bytesize::ByteSize>().map(|size| size.as_u64()).map_err(|_| "give a size such as 512M or 2G".into())
+}
+
+fn run(cli: Cli) -> Result<Exit> {
+    let address = cli.db.to_string_lossy();
+    if address.contains("://") || address.starts_with("odbc:") {
+        // The address may hold a password, so it is not repeated.
+        return Err(longshore_core::Error::usage("--db must be a folder; live databases are not supported"));
+    }
+    match cli.command {
+        Command::Load(args) => load::run(*args, cli.db),
+        Command::Sql(args) => sql::run(args, cli.db),
+        Command::Describe(args) => describe::run(args, &cli.db),
+    }
+}
+
+fn main() -> ExitCode {
+    let exit = match Cli::try_parse().map(run) {
+        Ok(Ok(exit)) => exit,
+        Ok(Err(error)) => match error.kind() {
+            // Whoever reads the output has seen enough, as `head` does.
+            ErrorKind::Io { source, action }
+                if source.kind() == std::io::ErrorKind::BrokenPipe && action == output::WRITE_RESULTS =>
+            {
+                Exit::Done
+            }
+            kind => {
+                output::message(format_args!("longshore: {error}"));
+                if matches!(kind, ErrorKind::Usage(_)) { Exit::Usage } else { Exit::Failed }
+            }
+        },
+        Err(help_or_usage) => {
+            drop(help_or_usage.print());
+            if help_or_usage.use_stderr() { Exit::Usage } else { Exit::Done }
+        }
+    };
+    ExitCode::from(exit as u8)
+}

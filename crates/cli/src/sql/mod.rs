@@ -1,0 +1,89 @@
+//! `longshore sql`.
+
+mod sinks;
+
+use std::io::{IsTerminal, Read};
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::{Args, ValueEnum};
+use longshore_core::{IoContext, Result};
+use longshore_sql::{ResultSink, Session};
+
+use crate::{Exit, ResourceArgs, output};
+
+#[derive(Args)]
+#[command(after_help = "Example:\n  longshore sql \"SELECT city, count(*) FROM orders GROUP BY city\" --format csv")]
+pub struct SqlArgs {
+    /// Statements, with ; between them [default: standard input]
+    statements: Option<String>,
+
+    /// Read the statements from a file
+    #[arg(short, long, conflicts_with = "statements")]
+    file: Option<PathBuf>,
+
+    /// How to print results
+    #[arg(long, default_value = "table", ignore_case = true)]
+    format: Format,
+
+    /// Print no header
+    #[arg(short = 'x', long)]
+    no_header: bool,
+
+    /// Print each statement's time on standard error
+    #[arg(long)]
+    timing: bool,
+
+    #[command(flatten)]
+    resources: ResourceArgs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Table,
+    Csv,
+    Json,
+}
+
+pub fn run(args: SqlArgs, database: PathBuf) -> Result<Exit> {
+    let session = Session { database, resources: args.resources.resources() };
+    let mut script = String::new();
+    match (&args.statements, &args.file) {
+        (Some(statements), _) => script.clone_from(statements),
+        (_, Some(file)) if *file != *"-" => script = std::fs::read_to_string(file).doing("read", file)?,
+        (_, None) if std::io::stdin().is_terminal() => return prompt(&session, &args),
+        _ => drop(std::io::stdin().read_to_string(&mut script).doing("read", "standard input")?),
+    }
+    run_script(script.trim_start_matches('\u{FEFF}'), &session, &args).map(|()| Exit::Done)
+}
+
+/// Stops at the first statement that fails.
+fn run_script(script: &str, session: &Session, args: &SqlArgs) -> Result<()> {
+    for statement in longshore_sql::statements(script)? {
+        let start = Instant::now();
+        let mut sink: Box<dyn ResultSink> = match args.format {
+            Format::Table => Box::new(sinks::Table::new(!args.no_header)),
+            Format::Csv => Box::new(sinks::Csv { header: !args.no_header }),
+            Format::Json => Box::new(sinks::Json::default()),
+        };
+        session.execute(&statement, sink.as_mut())?.inspect(|done| output::message(done));
+        if args.timing {
+            output::message(format_args!("Time: {:.1} ms", start.elapsed().as_secs_f64() * 1000.0));
+        }
+    }
+    Ok(())
+}
+
+fn prompt(session: &Session, args: &SqlArgs) -> Result<Exit> {
+    output::message("End a statement with ; and leave with Ctrl-D.");
+    let mut script = String::new();
+    loop {
+        eprint!("{}", if script.is_empty() { "longshore> " } else { "        -> " });
+        if std::io::stdin().read_line(&mut script).doing("read", "standard input")? == 0 {
+            return Ok(Exit::Done);
+        }
+        if script.trim().is_empty() || script.trim_end().ends_with(';') {
+            run_script(&std::mem::take(&mut script), session, args).unwrap_or_else(output::message);
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Query results as a table, as CSV and as JSON, printed as they arrive.
+
+use longshore_core::{Batch, ColumnType, Result};
+use longshore_formats::delimited::{Dialect, RecordWriter};
+use longshore_formats::text::{Conventions, Printer};
+use longshore_sql::ResultSink;
+
+use crate::output::{self, Align};
+
+/// A table's columns are as wide as this many first rows need.
+const MEASURED_ROWS: usize = 1000;
+
+fn printers<'a>(batch: &Batch, conventions: &'a Conventions) -> Vec<Printer<'a>> {
+    batch.types.iter().zip(&batch.columns).map(|(&ty, array)| Printer::new(ty, array, conventions)).collect()
+}
+
+pub struct Table {
+    header: bool,
+    pending: Vec<Vec<String>>,
+    aligns: Vec<Align>,
+    widths: Option<Vec<usize>>,
+}
+
+impl Table {
+    pub fn new(header: bool) -> Self {
+        Self { header, pending: Vec::new(), aligns: Vec::new(), widths: None }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let widths = self.widths.get_or_insert_with(|| {
+            let widths = output::widths(&self.pending, self.aligns.len());
+            if self.header {
+                self.pending.insert(1, widths.iter().map(|&width| "-".repeat(width)).collect());
+            }
+            widths
+        });
+        output::result(
+            self.pending.drain(..).map(|row| output::line(&row, widths, &self.aligns)).collect::<String>().as_bytes(),
+        )
+    }
+}
+
+impl ResultSink for Table {
+    fn begin(&mut self, names: &[String]) -> Result<()> {
+        self.aligns = vec![Align::Left; names.len()];
+        self.pending.extend(self.header.then(|| names.to_vec()));
+        Ok(())
+    }
+
+    fn rows(&mut self, batch: &Batch) -> Result<()> {
+        let conventions = Conventions::default();
+        let printers = printers(batch, &conventions);
+        self.aligns = batch.types.iter().map(|ty| if ty.is_number() { Align::Right } else { Align::Left }).collect();
+        self.pending.extend(
+            (0..batch.rows)
+                .map(|row| printers.iter().map(|printer| printer.text(row).unwrap_or("NULL".into())).collect()),
+        );
+        if self.pending.len() >= MEASURED_ROWS { self.flush() } else { Ok(()) }
+    }
+
+    fn end(&mut self) -> Result<()> {
+        self.flush()
+    }
+}
+
+pub struct Csv {
+    pub header: bool,
+}
+
+impl ResultSink for Csv {
+    fn begin(&mut self, names: &[String]) -> Result<()> {
+        let mut line = Vec::new();
+        for (position, name) in names.iter().enumerate().filter(|_| self.header) {
+            let start = line.len();
+            line.extend_from_slice(name.as_bytes());
+            Dialect::default().quote_if_needed(start, &mut line);
+            line.push(if position + 1 < names.len() { b',' } else { b'\n' });
+        }
+        output::result(&line)
+    }
+
+    fn rows(&mut self, batch: &Batch) -> Result<()> {
+        let (dialect, conventions, mut text) = (Dialect::default(), Conventions::default(), Vec::new());
+        let writer =
+            RecordWriter::new(batch, &(0..batch.columns.len()).map(Some).collect::<Vec<_>>(), &dialect, &conventions);
+        (0..batch.rows).for_each(|row| writer.write(row, &mut text));
+        output::result(&text)
+    }
+
+    fn end(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// An array of objects. Numbers keep all their digits.
+#[derive(Default)]
+pub struct Json {
+    keys: Vec<String>,
+    has_rows: bool,
+}
+
+impl ResultSink for Json {
+    fn begin(&mut self, names: &[String]) -> Result<()> {
+        self.keys = names.iter().map(|name| serde_json::Value::from(name.as_str()).to_string()).collect();
+        output::result(b"[")
+    }
+
+    fn rows(&mut self, batch: &Batch) -> Result<()> {
+        let (conventions, mut text) = (Conventions::default(), String::new());
+        let printers = printers(batch, &conventions);
+        for row in 0..batch.rows {
+            let member = |column: usize| {
+                let (ty, key) = (batch.types[column], &self.keys[column]);
+                match printers[column].text(row) {
+                    None => format!("{key}:null"),
+                    Some(bare)
+                        if ty == ColumnType::Boolean
+                            || ty.is_number() && bare.ends_with(|c: char| c.is_ascii_digit()) =>
+                    {
+                        format!("{key}:{bare}")
+                    }
+                    Some(text) => format!("{key}:{}", serde_json::Value::from(text)),
+                }
+            };
+            let members: Vec<_> = (0..printers.len()).map(member).collect();
+            text += &format!(
+                "{}\n{{{}}}",
+                if std::mem::replace(&mut self.has_rows, true) { "," } else { "" },
+                members.join(",")
+            );
+        }
+        output::result(text.as_bytes())
+    }
+
+    fn end(&mut self) -> Result<()> {
+        output::result(if self.has_rows { b"\n]\n" } else { b"]\n" })
+    }
+}

@@ -1,0 +1,88 @@
+//! The proleptic Gregorian calendar, counted in days from 1970-01-01.
+
+use std::ops::RangeInclusive;
+
+/// Seconds in a day, and the value of TIME 24.00.00.
+pub const SECONDS_PER_DAY: i64 = 86_400;
+/// Microseconds in a second.
+pub const MICROS_PER_SECOND: i64 = 1_000_000;
+/// Microseconds in a day.
+pub const MICROS_PER_DAY: i64 = SECONDS_PER_DAY * MICROS_PER_SECOND;
+/// The days of the years 1 to 9999.
+pub const DAYS: RangeInclusive<i64> = -719_162..=2_932_896;
+
+/// Days from 0000-03-01 to 1970-01-01. Counting from March puts the leap day last.
+const EPOCH_FROM_MARCH: i64 = 719_468;
+const DAYS_PER_400_YEARS: i64 = 146_097;
+
+/// The day number of a date in the years 1 to 9999, if that date exists.
+#[inline(always)]
+pub fn day_number(year: u32, month: u32, day: u32) -> Option<i64> {
+    const LENGTHS: [u32; 16] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31, 0, 0, 0];
+    const FROM_MARCH: [u32; 16] = [0, 306, 337, 0, 31, 61, 92, 122, 153, 184, 214, 245, 275, 0, 0, 0];
+    let index = month.min(15) as usize;
+    if (day.wrapping_sub(1) >= LENGTHS[index] || year.wrapping_sub(1) >= 9999) && !is_leap_day(year, month, day) {
+        return None;
+    }
+    let years = year - u32::from(month < 3);
+    let centuries = years / 100;
+    let days = years * 1461 / 4 - centuries + centuries / 4 + FROM_MARCH[index] + day - 1;
+    Some(i64::from(days) - EPOCH_FROM_MARCH)
+}
+
+#[cold]
+fn is_leap_day(year: u32, month: u32, day: u32) -> bool {
+    let leap = year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400));
+    leap && (month, day) == (2, 29) && (1..=9999).contains(&year)
+}
+
+/// The year, month and day of a day number.
+pub fn date_of(day_number: i64) -> (i64, u32, u32) {
+    let quarter_days = 4 * (day_number + EPOCH_FROM_MARCH) + 3;
+    let century = quarter_days.div_euclid(DAYS_PER_400_YEARS);
+    let in_century = quarter_days.rem_euclid(DAYS_PER_400_YEARS) as u32 | 3;
+    let (year, in_year) = (in_century / 1461, in_century % 1461 / 4);
+    let from_march = (5 * in_year + 2) / 153;
+    let day = in_year - (153 * from_march + 2) / 5 + 1;
+    let in_next_year = from_march >= 10;
+    let month = if in_next_year { from_march - 9 } else { from_march + 3 };
+    (100 * century + i64::from(year) + i64::from(in_next_year), month, day)
+}
+
+/// A timestamp finer than microseconds as one number that sorts as time does.
+pub fn join_picos(micros: i64, picos: u32) -> i128 {
+    i128::from(micros) << 64 | i128::from(picos)
+}
+
+/// The microseconds of such a timestamp, and the picoseconds beyond them.
+pub fn split_picos(timestamp: i128) -> (i64, u32) {
+    ((timestamp >> 64) as i64, timestamp as u32)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_date_follows_the_one_before_and_converts_back() {
+        let mut expected = *DAYS.start();
+        for year in 1..=9999 {
+            for (month, day) in (1..=12).flat_map(|month| (1..=31).map(move |day| (month, day))) {
+                if let Some(number) = day_number(year, month, day) {
+                    assert_eq!((number, date_of(number)), (expected, (i64::from(year), month, day)));
+                    expected += 1;
+                }
+            }
+        }
+        assert_eq!((expected - 1, day_number(1970, 1, 1)), (*DAYS.end(), Some(0)));
+    }
+
+    #[test]
+    fn dates_that_do_not_exist_have_no_number() {
+        for (year, month, day) in
+            [(1900, 2, 29), (0, 2, 29), (0, 1, 1), (10_000, 1, 1), (2024, 0, 1), (2024, 99, 1), (2024, 4, 0)]
+        {
+            assert_eq!(day_number(year, month, day), None);
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Failures that end a command. A record that cannot be loaded is a `Reject`, not an error.
+
+use std::fmt::Display;
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// The result of anything that can end a command.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure. Its kind is boxed, so that `Result` stays small in hot loops.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(Box<ErrorKind>);
+
+/// What went wrong, told apart as far as a caller acts differently.
+#[derive(Debug, thiserror::Error)]
+pub enum ErrorKind {
+    /// The request contradicts itself, whatever the data.
+    #[error("{0}")]
+    Usage(String),
+    /// The request cannot be carried out on this input or database.
+    #[error("{0}")]
+    Refused(String),
+    /// The operating system reported a failure.
+    #[error("cannot {action}: {source}")]
+    Io {
+        /// What was tried, such as `read orders.csv`.
+        action: String,
+        /// The system's report.
+        source: io::Error,
+    },
+    /// A stored file does not hold what was written to it.
+    #[error("{} is damaged: {problem}", path.display())]
+    Damaged {
+        /// The file.
+        path: PathBuf,
+        /// What gave it away.
+        problem: String,
+    },
+    /// The database was written by a later release.
+    #[error("{} has format version {found}, and this Longshore reads up to {supported}; use a newer Longshore", path.display())]
+    NewerFormat {
+        /// The file that states the version.
+        path: PathBuf,
+        /// Its version.
+        found: u32,
+        /// The newest version that this build reads.
+        supported: u32,
+    },
+}
+
+impl Error {
+    /// See [`ErrorKind::Usage`].
+    pub fn usage(message: impl Display) -> Self {
+        ErrorKind::Usage(message.to_string()).into()
+    }
+
+    /// See [`ErrorKind::Refused`].
+    pub fn refused(message: impl Display) -> Self {
+        ErrorKind::Refused(message.to_string()).into()
+    }
+
+    /// See [`ErrorKind::Io`].
+    pub fn io(action: impl Display, source: io::Error) -> Self {
+        ErrorKind::Io { action: action.to_string(), source }.into()
+    }
+
+    /// See [`ErrorKind::Damaged`].
+    pub fn damaged(path: &Path, problem: impl Display) -> Self {
+        ErrorKind::Damaged { path: path.to_owned(), problem: problem.to_string() }.into()
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> &ErrorKind {
+        &self.0
+    }
+}
+
+impl From<ErrorKind> for Error {
+    fn from(kind: ErrorKind) -> Self {
+        Self(Box::new(kind))
+    }
+}
+
+/// Names the action and the file in an I/O error.
+pub trait IoContext<T> {
+    /// Turns a failure into `cannot <verb> <path>: <cause>`.
+    fn doing(self, verb: &str, path: impl AsRef<Path>) -> Result<T>;
+}
+
+impl<T> IoContext<T> for io::Result<T> {
+    fn doing(self, verb: &str, path: impl AsRef<Path>) -> Result<T> {
+        self.map_err(|source| Error::io(format_args!("{verb} {}", path.as_ref().display()), source))
+    }
+}

@@ -1,0 +1,150 @@
+//! How rows travel: a [`Source`] is cut into [`Split`]s, each decodes to a [`Batch`] and some
+//! [`Reject`]s, and a [`Target`] takes the batches. The pipeline crate joins them.
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, BooleanArray};
+
+use crate::{ColumnType, Error, Result, Values};
+
+/// Rows as Arrow arrays, each of the Arrow type that its column type names.
+#[derive(Clone, Debug)]
+pub struct Batch {
+    /// The type of each column. While types are inferred they may differ from batch to batch.
+    pub types: Vec<ColumnType>,
+    /// One array per column.
+    pub columns: Vec<ArrayRef>,
+    /// The length of every array.
+    pub rows: usize,
+}
+
+impl Batch {
+    /// A column's values outside Arrow.
+    pub fn values(&self, column: usize) -> Values {
+        Values::of(self.types[column], &self.columns[column])
+    }
+
+    /// The rows for which `keep` is true.
+    pub fn filter(&self, keep: &BooleanArray) -> Result<Self> {
+        let predicate = arrow_select::filter::FilterBuilder::new(keep).optimize().build();
+        let columns = self.columns.iter().map(|column| predicate.filter(column).map_err(Error::refused));
+        Ok(Self { types: self.types.clone(), columns: columns.collect::<Result<_>>()?, rows: predicate.count() })
+    }
+}
+
+/// The input that a rejected record came from.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Origin {
+    /// What messages call the input.
+    pub name: String,
+    /// What must stand before its records for them to load again, such as the header line.
+    pub preamble: Vec<u8>,
+}
+
+/// A record that was not loaded, or was removed.
+#[derive(Clone, Debug)]
+pub struct Reject {
+    /// Its record number. A split counts from 0; the pipeline makes that the load's, from 1.
+    pub record: u64,
+    /// Its input.
+    pub origin: Arc<Origin>,
+    /// The line of the input on which it starts.
+    pub line: Option<u64>,
+    /// The column at fault, if one is.
+    pub column: Option<String>,
+    /// The value at fault.
+    pub value: Option<String>,
+    /// What is wrong, and what would mend it.
+    pub reason: String,
+    /// The whole record, as its input would hold it.
+    pub bytes: Vec<u8>,
+}
+
+/// What a split turned into.
+#[derive(Debug)]
+pub struct Decoded {
+    /// The accepted records, in input order.
+    pub batch: Batch,
+    /// The other records, in input order.
+    pub rejects: Vec<Reject>,
+    /// Records whose values were accepted in another form, such as 24.00.00 as the next day.
+    pub changed: u64,
+    /// How much of the input's data this was.
+    pub bytes: u64,
+    /// For each column, what it takes to restore the text of its values, where an inferred type
+    /// may yet turn into text and the input cannot be read again.
+    pub spellings: Option<Batch>,
+    /// The rows' record numbers, where an earlier pass has given them theirs.
+    pub records: Option<Vec<u64>>,
+}
+
+impl Decoded {
+    /// Rows, and nothing else to report.
+    pub fn of(batch: Batch) -> Self {
+        Self { batch, rejects: Vec::new(), changed: 0, bytes: 0, spellings: None, records: None }
+    }
+}
+
+/// Where a batch stands in its load.
+#[derive(Clone, Debug)]
+pub struct Place {
+    /// The number of batches before it.
+    pub sequence: u64,
+    /// The number of rows in those batches.
+    pub rows_before: u64,
+    /// The record numbers of its rows.
+    pub records: RecordNumbers,
+}
+
+/// Record numbers count from 1 through all inputs of a load, rejected records included.
+#[derive(Clone, Debug)]
+pub enum RecordNumbers {
+    /// Consecutive, from this one.
+    From(u64),
+    /// One for each row.
+    Listed(Vec<u64>),
+}
+
+/// An input that can be decoded by several workers at once.
+pub trait Source: Sync {
+    /// The next split in input order. One thread at a time calls this.
+    fn next_split(&self) -> Result<Option<Box<dyn Split + '_>>>;
+
+    /// How far the work has come and how far it goes, in any one unit; the end may be unknown.
+    fn progress(&self) -> (u64, Option<u64>);
+
+    /// Passes over the rest without decoding it, so that a producer can finish and its failure shows.
+    fn skip(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Wakes every worker that waits for input, because the run has failed.
+    fn cancel(&self) {}
+}
+
+/// One worker's share of a source.
+pub trait Split {
+    /// Does the work, beside other splits. It may guess where its records start.
+    fn decode(&mut self);
+
+    /// Checks any guess against the split before, and decodes again if it was wrong. Splits are
+    /// confirmed one at a time in input order, so an error here is the input's first.
+    fn confirm(self: Box<Self>) -> Result<Decoded>;
+}
+
+/// Where batches go. Nothing written is visible before the target's own commit.
+pub trait Target: Sync {
+    /// A writer for one worker.
+    fn writer(&self) -> Result<Box<dyn Writer + '_>>;
+}
+
+/// One worker's way into a target. Batches arrive in any order.
+pub trait Writer {
+    /// Takes a split's rows.
+    fn write(&mut self, decoded: &Decoded, place: &Place) -> Result<()>;
+
+    /// Hands over whatever is still buffered.
+    fn finish(self: Box<Self>) -> Result<()> {
+        Ok(())
+    }
+}

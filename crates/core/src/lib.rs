@@ -1,0 +1,39 @@
+//! The vocabulary that every other crate shares.
+//!
+//! A [`Table`] has columns of a [`ColumnType`]. Its rows travel as Arrow arrays in a [`Batch`],
+//! from a [`Source`] to a [`Target`]; what cannot travel exactly becomes a [`Reject`].
+
+pub mod calendar;
+pub mod decfloat;
+mod error;
+mod flow;
+mod name;
+pub mod parallel;
+mod progress;
+pub mod simd;
+mod strings;
+mod table;
+mod types;
+pub mod values;
+mod widen;
+
+pub use error::{Error, ErrorKind, IoContext, Result};
+pub use flow::{Batch, Decoded, Origin, Place, RecordNumbers, Reject, Source, Split, Target, Writer};
+pub use name::{DEFAULT_SCHEMA, Name, TableName};
+pub use progress::{Phase, Progress};
+pub use strings::{Strings, StringsBuilder};
+pub use table::{Column, ColumnDefault, Distribution, InformationalConstraint, Key, MAX_COLUMNS, Table};
+pub use types::{ColumnType, MAX_LOB_LENGTH, MAX_VARCHAR_LENGTH, Shape};
+pub use values::Values;
+pub use widen::widen;
+
+/// `POWERS_OF_TEN[n]` is 10 to the n, up to the 38 digits of a DECIMAL.
+pub const POWERS_OF_TEN: [i128; 39] = {
+    let mut powers = [1; 39];
+    let mut n = 1;
+    while n < powers.len() {
+        powers[n] = powers[n - 1] * 10;
+        n += 1;
+    }
+    powers
+};

@@ -1,0 +1,213 @@
+//! Byte strings end to end, as Arrow lays them out.
+//!
+//! Short strings are read and copied in whole words, past their end where the buffer allows,
+//! because a branch on each length would be mispredicted.
+
+use arrow_buffer::{Buffer, ScalarBuffer};
+
+use crate::simd::vectorized;
+
+/// Strings up to this long are copied by one move of this size.
+const SHORT: usize = 32;
+
+/// A sequence of byte strings.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Strings {
+    /// Where each string starts in `bytes`, and where the last one ends.
+    pub offsets: ScalarBuffer<i32>,
+    /// The strings. Bytes before the first offset and after the last mean nothing.
+    pub bytes: Buffer,
+}
+
+impl Strings {
+    /// The strings that pairs of a sequence and a position name.
+    pub fn gather<'a>(places: impl Iterator<Item = (&'a Strings, usize)>) -> Self {
+        let mut builder = StringsBuilder::new(places.size_hint().0, 0);
+        for (strings, at) in places {
+            let (start, end) = (strings.offsets[at] as usize, strings.offsets[at + 1] as usize);
+            builder.push_from(&strings.bytes, start, end - start);
+        }
+        builder.finish()
+    }
+
+    /// The number of strings.
+    pub fn len(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// One string.
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> &[u8] {
+        &self.bytes[self.offsets[index] as usize..self.offsets[index + 1] as usize]
+    }
+
+    /// Every string.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> {
+        (0..self.len()).map(|index| self.get(index))
+    }
+
+    /// All strings as one slice.
+    pub fn joined(&self) -> &[u8] {
+        &self.bytes[self.offsets[0] as usize..self.offsets[self.len()] as usize]
+    }
+
+    /// The length of the longest string.
+    pub fn longest(&self) -> usize {
+        let lengths = self.offsets.iter().zip(&self.offsets[1..]).map(|(start, end)| end - start);
+        vectorized(
+            #[inline(always)]
+            || lengths.fold(0, i32::max),
+        ) as usize
+    }
+
+    /// Each string's first `WORDS` little-endian words, at most four and filled with zeros, and
+    /// its length.
+    #[inline(always)]
+    pub fn heads<const WORDS: usize>(&self) -> impl Iterator<Item = ([u64; WORDS], usize)> {
+        const KEEP: [u8; 2 * SHORT] = {
+            let mut keep = [0; 2 * SHORT];
+            keep.split_at_mut(SHORT).0.copy_from_slice(&[0xFF; SHORT]);
+            keep
+        };
+        #[inline(always)]
+        fn words<const WORDS: usize>(bytes: &[u8]) -> [u64; WORDS] {
+            bytemuck::pod_read_unaligned(&bytes[..8 * WORDS])
+        }
+        #[cold]
+        fn filled(bytes: &[u8]) -> [u8; SHORT] {
+            std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0))
+        }
+        let bytes = &self.bytes[..];
+        self.offsets.iter().zip(&self.offsets[1..]).map(
+            #[inline(always)]
+            move |(&start, &end)| {
+                let (start, length) = (start as u32 as usize, (end - start) as u32 as usize);
+                let read: [u64; WORDS] = match bytes.get(start..start + 8 * WORDS) {
+                    Some(bytes) => words(bytes),
+                    None => words(&filled(&bytes[start..])),
+                };
+                let keep: [u64; WORDS] = words(&KEEP[SHORT - length.min(8 * WORDS)..]);
+                (std::array::from_fn(|at| read[at] & keep[at]), length)
+            },
+        )
+    }
+}
+
+impl<T: AsRef<[u8]>> FromIterator<T> for Strings {
+    fn from_iter<I: IntoIterator<Item = T>>(strings: I) -> Self {
+        let mut builder = StringsBuilder::new(0, 0);
+        strings.into_iter().for_each(|string| builder.push(string.as_ref()));
+        builder.finish()
+    }
+}
+
+/// Collects [`Strings`]. Past 2 GiB its offsets wrap, and no Arrow array can be made of them.
+#[derive(Debug)]
+pub struct StringsBuilder {
+    /// As in [`Strings`].
+    pub offsets: Vec<i32>,
+    /// The strings so far.
+    pub bytes: Vec<u8>,
+}
+
+impl StringsBuilder {
+    /// A builder with room for some strings and their bytes.
+    pub fn new(strings: usize, bytes: usize) -> Self {
+        let mut offsets = Vec::with_capacity(strings + 1);
+        offsets.push(0);
+        Self { offsets, bytes: Vec::with_capacity(bytes + SHORT) }
+    }
+
+    /// Adds a string.
+    #[inline]
+    pub fn push(&mut self, string: &[u8]) {
+        self.bytes.extend_from_slice(string);
+        self.end_string();
+    }
+
+    /// Adds `source[start..start + length]`.
+    #[inline(always)]
+    pub fn push_from(&mut self, source: &[u8], start: usize, length: usize) {
+        match source.get(start..start + SHORT) {
+            Some(short) if length <= SHORT => {
+                let end = self.bytes.len() + length;
+                self.bytes.extend_from_slice(short);
+                self.bytes.truncate(end);
+            }
+            _ => self.bytes.extend_from_slice(&source[start..start + length]),
+        }
+        self.end_string();
+    }
+
+    /// Adds strings of `source`, each given by its start and length, none over `longest`.
+    #[inline(always)]
+    pub fn extend_from(
+        &mut self,
+        source: &[u8],
+        longest: usize,
+        strings: impl ExactSizeIterator<Item = (usize, usize)> + Clone,
+    ) {
+        vectorized(
+            #[inline(always)]
+            || {
+                let (start, total) = (self.bytes.len(), strings.clone().map(|(_, length)| length).sum::<usize>());
+                self.bytes.resize(start + total + 2 * SHORT, 0);
+                let (bytes, offsets) = (&mut self.bytes[..], &mut self.offsets);
+                match longest {
+                    ..=16 => copy_in_moves_of::<16>(source, strings, bytes, start, offsets),
+                    17..=SHORT => copy_in_moves_of::<SHORT>(source, strings, bytes, start, offsets),
+                    _ => copy_in_moves_of::<{ 2 * SHORT }>(source, strings, bytes, start, offsets),
+                }
+                self.bytes.truncate(start + total);
+            },
+        );
+    }
+
+    /// Makes a string of whatever was added to `bytes` since the last one.
+    #[inline(always)]
+    pub fn end_string(&mut self) {
+        self.offsets.push(self.bytes.len() as i32);
+    }
+
+    /// Keeps only the first `count` strings.
+    pub fn truncate(&mut self, count: usize) {
+        self.offsets.truncate(count + 1);
+        self.bytes.truncate(self.offsets[count] as usize);
+    }
+
+    /// The strings.
+    pub fn finish(self) -> Strings {
+        Strings { offsets: self.offsets.into(), bytes: self.bytes.into() }
+    }
+}
+
+#[inline(always)]
+fn copy_in_moves_of<const BYTES: usize>(
+    source: &[u8],
+    strings: impl ExactSizeIterator<Item = (usize, usize)>,
+    out: &mut [u8],
+    mut end: usize,
+    offsets: &mut Vec<i32>,
+) {
+    let first = offsets.len();
+    offsets.resize(first + strings.len(), 0);
+    for (offset, (start, length)) in offsets[first..].iter_mut().zip(strings) {
+        match source.get(start..start + BYTES) {
+            Some(bytes) if length <= BYTES => out[end..end + BYTES].copy_from_slice(bytes),
+            _ => copy_exactly(&source[start..start + length], &mut out[end..]),
+        }
+        end += length;
+        *offset = end as i32;
+    }
+}
+
+/// Apart, so that the compiler does not merge the fixed move with this call.
+#[inline(never)]
+fn copy_exactly(string: &[u8], out: &mut [u8]) {
+    out[..string.len()].copy_from_slice(string);
+}

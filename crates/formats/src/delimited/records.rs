@@ -1,0 +1,268 @@
+//! Cutting a stretch of input into records and cells.
+
+use std::ops::Range;
+
+use longshore_core::simd::{Level, vectorized};
+
+use super::Dialect;
+use super::grammar::{Beyond, Parsed};
+use super::index;
+use crate::text::Span;
+
+/// What some Windows programs put after the last line.
+const END_OF_FILE_MARK: &[u8] = b"\x1A";
+
+/// The records of a stretch. Those with the right number of cells are its rows.
+#[derive(Default)]
+pub struct Records {
+    /// Where each cell starts. A cell ends one byte before the next entry.
+    starts: Vec<u32>,
+    /// For each row, the index in `starts` of its first cell.
+    rows: Vec<u32>,
+    /// The other records.
+    pub broken: Vec<Broken>,
+    /// Where the first record that is not among these starts.
+    pub end: usize,
+    cells: usize,
+    has_quotes: bool,
+    /// Whether the plain parser took any row, whose quotes may then have blanks around them.
+    has_irregular: bool,
+    /// Whether any quote may be doubled.
+    pub has_doubled_quotes: bool,
+}
+
+/// A record that is no row.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Broken {
+    pub rows_before: usize,
+    /// Its bytes, with the line end.
+    pub bytes: Range<usize>,
+    pub flaw: Flaw,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Flaw {
+    /// It has this many cells.
+    Cells(usize),
+    /// See [`Parsed::BadQuote`].
+    Quote { cell: usize, closed: bool },
+}
+
+/// Bytes that begin with a record.
+#[derive(Clone, Copy)]
+pub struct Stretch<'a> {
+    pub data: &'a [u8],
+    pub beyond: Beyond,
+    /// Records that start after this are left alone.
+    pub last_start: usize,
+}
+
+impl Records {
+    /// Finds the whole records of a stretch, in which a row has `cells` cells. Without a `level`
+    /// the plain parser takes them all.
+    pub fn cut(&mut self, stretch: Stretch, dialect: &Dialect, cells: usize, level: Option<Level>) {
+        let Stretch { data, beyond, last_start } = stretch;
+        self.starts.clear();
+        self.rows.clear();
+        *self = Self {
+            starts: std::mem::take(&mut self.starts),
+            rows: std::mem::take(&mut self.rows),
+            cells,
+            ..Self::default()
+        };
+        self.starts.push(0);
+        while self.end < data.len() && self.end <= last_start {
+            if let Some(level) = level {
+                let first = self.starts.len() - 1;
+                let seen = index::scan(level, data, self.end, dialect, &mut self.starts);
+                self.has_quotes |= seen.quotes;
+                self.has_doubled_quotes |= seen.doubled_quotes;
+                self.take_indexed(stretch, dialect, first, seen.records);
+                if self.end == data.len() || self.end > last_start {
+                    break;
+                }
+            }
+            // Only a record that had all the room allowed has reached the limit.
+            let beyond = if beyond == Beyond::Limit && self.end > 0 { Beyond::More } else { beyond };
+            let first = self.starts.len() - 1;
+            match dialect.parse(data, self.end, beyond, &mut self.starts) {
+                Parsed::Unfinished => break,
+                Parsed::Whole { .. } => {
+                    (self.has_quotes, self.has_irregular, self.has_doubled_quotes) = (true, true, true);
+                    self.take(data, first..self.starts.len() - 1);
+                }
+                Parsed::BadQuote { next, cell, closed } => {
+                    self.broken.push(Broken {
+                        rows_before: self.rows.len(),
+                        bytes: self.end..next,
+                        flaw: Flaw::Quote { cell, closed },
+                    });
+                    self.starts.push(next as u32);
+                    self.end = next;
+                }
+            }
+        }
+    }
+
+    /// Takes the records whose cells start at `starts[first..]`.
+    fn take_indexed(
+        &mut self,
+        Stretch { data, last_start, .. }: Stretch,
+        dialect: &Dialect,
+        first: usize,
+        records: usize,
+    ) {
+        let (starts, cells) = (&self.starts[first..], self.cells);
+        let ends_line = |start: u32| data[start as usize - 1] == dialect.newline;
+        if starts.len() - 1 == records * cells && starts.iter().step_by(cells).skip(1).all(|&start| ends_line(start)) {
+            let wanted =
+                starts[..starts.len() - 1].partition_point(|&start| start as usize <= last_start).div_ceil(cells);
+            self.rows.extend((0..wanted).map(|row| (first + row * cells) as u32));
+            self.end = starts[wanted * cells] as usize;
+            return;
+        }
+        let mut record = first;
+        for next in first + 1..self.starts.len() {
+            if ends_line(self.starts[next]) && self.end <= last_start {
+                self.take(data, record..next);
+                record = next;
+            }
+        }
+    }
+
+    /// Takes the record with these cells.
+    fn take(&mut self, data: &[u8], cells: Range<usize>) {
+        let bytes = self.end..data.len().min(self.starts[cells.end] as usize);
+        self.end = bytes.end;
+        let is_nothing = cells.len() == 1
+            && (self.cells > 1 && data[bytes.clone()].trim_ascii().is_empty()
+                || data[bytes.clone()] == *END_OF_FILE_MARK);
+        match cells.len() {
+            _ if is_nothing => {}
+            count if count == self.cells => self.rows.push(cells.start as u32),
+            count => self.broken.push(Broken { rows_before: self.rows.len(), bytes, flaw: Flaw::Cells(count) }),
+        }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// A row's bytes, with the line end.
+    pub fn row_bytes(&self, row: usize) -> Range<usize> {
+        let first = self.rows[row] as usize;
+        self.starts[first] as usize..self.end.min(self.starts[first + self.cells] as usize)
+    }
+
+    /// Where the text of one cell of every row lies.
+    pub fn column(&self, data: &[u8], dialect: &Dialect, cell: usize, spans: &mut Vec<Span>) {
+        spans.resize(self.rows.len(), Span::default());
+        let starts = &self.starts[cell.min(self.starts.len())..];
+        let byte = |at: usize| data.get(at).copied().unwrap_or(0);
+        let before_return = cell + 1 == self.cells;
+        let quote = dialect.quote.filter(|_| self.has_quotes);
+        let minds_blanks = dialect.trims || self.has_irregular;
+        let null_length = dialect.null.as_ref().map_or(usize::MAX, Vec::len);
+        macro_rules! each {
+            (|$start:ident, $end:ident| $span:expr) => {
+                vectorized(
+                    #[inline(always)]
+                    || {
+                        for (span, &row) in spans.iter_mut().zip(&self.rows) {
+                            let bounds = &starts[row as usize..row as usize + 2];
+                            let ($start, $end) = (bounds[0] as usize, bounds[1] as usize - 1);
+                            *span = $span;
+                        }
+                    },
+                )
+            };
+        }
+        let unquoted = |start: usize, end: usize| {
+            let quoted = quote == Some(byte(start));
+            Span::new(start + usize::from(quoted), end - start - 2 * usize::from(quoted), quoted)
+        };
+        let without_return = |start: usize, end: usize| {
+            end - usize::from(before_return & (end > start) & (byte(end.wrapping_sub(1)) == b'\r'))
+        };
+        match (minds_blanks || dialect.null.is_some(), before_return, quote) {
+            (false, false, None) => each!(|start, end| Span::new(start, end - start, false)),
+            (false, false, _) => each!(|start, end| unquoted(start, end)),
+            (false, true, _) => each!(|start, end| unquoted(start, without_return(start, end))),
+            (true, ..) => each!(|start, end| {
+                let end = without_return(start, end);
+                let is_special =
+                    (byte(start) == b' ') | (byte(end.wrapping_sub(1)) == b' ') | (end - start == null_length);
+                if is_special { dialect.span(data, start, end) } else { unquoted(start, end) }
+            }),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    type Outcome = (Vec<Vec<(Vec<u8>, bool)>>, Vec<Broken>, usize);
+
+    fn cut(stretch: Stretch, dialect: &Dialect, cells: usize, level: Option<Level>) -> Outcome {
+        let (mut records, mut spans) = (Records::default(), Vec::new());
+        records.cut(stretch, dialect, cells, level);
+        let conventions = crate::text::Conventions::default();
+        let doubled = dialect.doubled().filter(|_| records.has_doubled_quotes);
+        let reader =
+            crate::text::Cells { data: stretch.data, spans: &[], doubled, is_utf8: false, conventions: &conventions };
+        let mut column = |cell| {
+            records.column(stretch.data, dialect, cell, &mut spans);
+            spans.iter().map(|&span| (reader.bytes(span).into_owned(), span.is_null())).collect()
+        };
+        ((0..cells).map(&mut column).collect(), records.broken.clone(), records.end)
+    }
+
+    #[test]
+    fn every_level_cuts_as_the_plain_parser_does() {
+        let mut random = fastrand::Rng::with_seed(12);
+        let regular = [
+            "a",
+            "",
+            "12345",
+            "\"b\"",
+            "\"\"",
+            "\"c,\nd\"",
+            "\"e\"\"\"",
+            "\"\r\"",
+            " f ",
+            "\"a quoted cell that is longer than one whole block of sixty-four bytes\"",
+        ];
+        let irregular = ["\"", " \"g\" ", "6\" nail", "\"h\"i", "\r", "\n", ",", "\"j\"\r", "\x1A"];
+        for _ in 0..6000 {
+            let (cells, oddness, mut text) = (random.usize(1..4), [0, 3, 60][random.usize(..3)], String::new());
+            let line_end = ["\n", "\n", "\r\n", "\r"][random.usize(..4)];
+            for cell in 0..random.usize(..90) {
+                text += if random.u8(..) < oddness {
+                    irregular[random.usize(..irregular.len())]
+                } else {
+                    regular[random.usize(..regular.len())]
+                };
+                text += if (cell + 1) % cells == 0 { line_end } else { "," };
+            }
+            text.truncate(text.len() - random.usize(..4).min(text.len()));
+            let dialect = Dialect {
+                quote: (random.u8(..8) > 0).then_some(b'"'),
+                doubled_quotes: random.u8(..8) > 0,
+                newline: if line_end == "\r" { b'\r' } else { b'\n' },
+                trims: random.bool(),
+                null: random.bool().then(|| b"a".to_vec()),
+                ..Dialect::default()
+            };
+            let beyond = [Beyond::End, Beyond::More, Beyond::Limit][random.usize(..3)];
+            let stretch = Stretch { data: text.as_bytes(), beyond, last_start: random.usize(..=2 * text.len()) };
+            for level in Level::supported() {
+                assert_eq!(
+                    cut(stretch, &dialect, cells, Some(level)),
+                    cut(stretch, &dialect, cells, None),
+                    "{text:?} {dialect:?} {level:?}"
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! Files, pipes and commands as bytes that several workers read at once, each at its own offset.
+//!
+//! A plain file is read in place. Anything else is read once, in order, into a [`window`] that
+//! holds only the part which workers still need.
+
+mod command;
+mod transcode;
+mod window;
+
+use std::fs::File;
+use std::io::{self, BufReader, Cursor, Read};
+use std::os::fd::AsFd;
+use std::os::unix::fs::{FileExt, FileTypeExt};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use encoding_rs::Encoding;
+use longshore_core::{Error, IoContext, Result};
+
+use self::window::Window;
+
+/// A smaller file is read whole and closed, so that thousands of them need few descriptors.
+const SMALL_FILE: u64 = 1 << 20;
+
+/// Where bytes come from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Location {
+    /// A file, a named pipe or a device.
+    Path(PathBuf),
+    /// Standard input.
+    Stdin,
+    /// The output of a shell command, which must exit with 0.
+    Command(String),
+}
+
+impl Location {
+    /// What messages call it. A command's text may hold a password, so it is never shown.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Path(path) => path.display().to_string(),
+            Self::Stdin => "standard input".into(),
+            Self::Command(_) => "the command's output".into(),
+        }
+    }
+
+    /// Its size, if it is a file that can be read again.
+    pub fn file_size(&self) -> Result<Option<u64>> {
+        let Self::Path(path) = self else { return Ok(None) };
+        let metadata = path.metadata().doing("read", path)?;
+        if metadata.is_dir() {
+            return Err(Error::refused(format!("{} is a folder; name the files in it", path.display())));
+        }
+        Ok(metadata.is_file().then_some(metadata.len()))
+    }
+
+    /// Whether it is another process's output, which is also empty when that process has failed.
+    pub fn is_pipe(&self) -> bool {
+        let Self::Path(path) = self else { return true };
+        path.metadata().is_ok_and(|metadata| metadata.file_type().is_fifo() || metadata.file_type().is_socket())
+    }
+}
+
+/// An open input, decompressed and in an encoding that keeps ASCII as it is.
+pub struct Input {
+    /// What messages call it.
+    pub name: String,
+    /// Whether it was converted to UTF-8, or says by a byte order mark that it is UTF-8.
+    pub is_utf8: bool,
+    /// Where its content starts, after any byte order mark.
+    pub start: u64,
+    bytes: Bytes,
+    /// The bytes taken from the location so far, where they are not the input's own.
+    taken: Option<Arc<AtomicU64>>,
+}
+
+enum Bytes {
+    File { file: File, length: u64 },
+    Memory(Vec<u8>),
+    Stream(Window),
+}
+
+/// Holds the bytes that [`Input::read`] lends.
+#[derive(Default)]
+pub struct Scratch {
+    buffer: Vec<u8>,
+    block: Arc<Vec<u8>>,
+}
+
+type Reader = Box<dyn Read + Send>;
+
+const GZIP: &[u8] = b"\x1F\x8B";
+const ZSTD: &[u8] = b"\x28\xB5\x2F\xFD";
+/// A skippable frame, with which parallel zstd compressors begin.
+const ZSTD_SKIPPABLE: &[u8] = b"\x50\x2A\x4D\x18";
+const MAGIC_BYTES: u64 = 4;
+
+impl Input {
+    /// Opens an input. A stream is held in blocks of `block` bytes. `convert` names an encoding to
+    /// turn into UTF-8, unless a byte order mark names another.
+    pub fn open(location: &Location, block: usize, convert: Option<&'static Encoding>) -> Result<Self> {
+        Self::try_open(location, block, convert).doing("read", location.name())
+    }
+
+    fn try_open(location: &Location, block: usize, convert: Option<&'static Encoding>) -> io::Result<Self> {
+        let name = location.name();
+        let reader: Reader = match location {
+            Location::Command(command) => Box::new(command::Output::of(command)?),
+            Location::Stdin => Box::new(roomy(File::from(io::stdin().as_fd().try_clone_to_owned()?))),
+            Location::Path(path) => {
+                let file = File::open(path)?;
+                let (metadata, mut magic) = (file.metadata()?, [0; MAGIC_BYTES as usize]);
+                if metadata.is_file() && metadata.len() > SMALL_FILE {
+                    file.read_exact_at(&mut magic, 0)?;
+                    let mark = Encoding::for_bom(&magic);
+                    if !is_compressed(&magic)
+                        && mark.map_or(convert.is_none(), |(marked, _)| marked == encoding_rs::UTF_8)
+                    {
+                        let (bytes, start) =
+                            (Bytes::File { file, length: metadata.len() }, mark.map_or(0, |(_, length)| length as u64));
+                        return Ok(Self { name, is_utf8: mark.is_some(), start, bytes, taken: None });
+                    }
+                }
+                Box::new(if metadata.is_file() { file } else { roomy(file) })
+            }
+        };
+        let (magic, mut reader) = peek(reader)?;
+        let taken = Arc::new(AtomicU64::new(0));
+        let counted = |reader| BufReader::with_capacity(1 << 17, Counted { reader, count: taken.clone() });
+        if magic.starts_with(GZIP) {
+            reader = Box::new(flate2::bufread::MultiGzDecoder::new(counted(reader)));
+        } else if is_compressed(&magic) {
+            reader = Box::new(zstd::Decoder::with_buffer(counted(reader))?);
+        }
+        let (first, mut reader) = peek(reader)?;
+        let mark = Encoding::for_bom(&first);
+        let encoding = mark.map(|(marked, _)| marked).or(convert);
+        if let Some(encoding) = encoding.filter(|&encoding| encoding != encoding_rs::UTF_8) {
+            reader = Box::new(transcode::ToUtf8::new(reader, encoding));
+        }
+        let start = mark.filter(|(marked, _)| *marked == encoding_rs::UTF_8).map_or(0, |(_, length)| length as u64);
+        let first = window::read_block(&mut reader, block)?;
+        let bytes =
+            if first.len() < block { Bytes::Memory(first) } else { Bytes::Stream(Window::start(first, reader)?) };
+        Ok(Self { name, is_utf8: encoding.is_some(), start, bytes, taken: is_compressed(&magic).then_some(taken) })
+    }
+
+    /// Its length, unless it is a stream.
+    pub fn length(&self) -> Option<u64> {
+        match &self.bytes {
+            Bytes::File { length, .. } => Some(*length),
+            Bytes::Memory(bytes) => Some(bytes.len() as u64),
+            Bytes::Stream(_) => None,
+        }
+    }
+
+    /// How many of the location's bytes lie behind the input's first `offset`, roughly.
+    pub fn taken(&self, offset: u64) -> u64 {
+        self.taken.as_ref().map_or(offset, |taken| taken.load(Relaxed))
+    }
+
+    /// The `length` bytes at `offset`, or fewer if the input ends.
+    pub fn read<'a>(&'a self, offset: u64, length: usize, scratch: &'a mut Scratch) -> Result<&'a [u8]> {
+        let within = |end: u64| end.saturating_sub(offset).min(length as u64) as usize;
+        match &self.bytes {
+            Bytes::Memory(bytes) => Ok(&bytes[bytes.len().min(offset as usize)..][..within(bytes.len() as u64)]),
+            Bytes::Stream(window) => window.read(offset, length, scratch).doing("read", &self.name),
+            Bytes::File { file, length: end } => {
+                let length = within(*end);
+                if scratch.buffer.len() < length {
+                    scratch.buffer = vec![0; length];
+                }
+                file.read_exact_at(&mut scratch.buffer[..length], offset).doing("read", &self.name)?;
+                Ok(&scratch.buffer[..length])
+            }
+        }
+    }
+
+    /// Whether there is a byte at `offset`.
+    pub fn reaches(&self, offset: u64) -> Result<bool> {
+        match self.length() {
+            Some(length) => Ok(offset < length),
+            None => Ok(!self.read(offset, 1, &mut Scratch::default())?.is_empty()),
+        }
+    }
+
+    /// Says that nothing before `offset` will be read again.
+    pub fn release(&self, offset: u64) {
+        if let Bytes::Stream(window) = &self.bytes {
+            window.release(offset);
+        }
+    }
+
+    /// Makes every read that waits for more of a stream fail.
+    pub fn cancel(&self) {
+        if let Bytes::Stream(window) = &self.bytes {
+            window.cancel();
+        }
+    }
+}
+
+fn is_compressed(magic: &[u8]) -> bool {
+    [GZIP, ZSTD, ZSTD_SKIPPABLE].iter().any(|known| magic.starts_with(known))
+}
+
+/// A reader's first bytes, and a reader that still gives them.
+fn peek(mut reader: Reader) -> io::Result<(Vec<u8>, Reader)> {
+    let first = window::read_block(&mut reader, MAGIC_BYTES as usize)?;
+    // A terminal would give more after its end, so the end is not read twice.
+    let rest = reader.take(if first.len() < MAGIC_BYTES as usize { 0 } else { u64::MAX });
+    Ok((first.clone(), Box::new(Cursor::new(first).chain(rest))))
+}
+
+/// Enlarges a pipe's buffer from 64 KB, so that its two ends take turns less often.
+#[allow(unsafe_code)]
+fn roomy<Pipe: AsFd>(pipe: Pipe) -> Pipe {
+    // SAFETY: the call takes no pointer, and only fails on what is not a pipe.
+    #[cfg(target_os = "linux")]
+    unsafe {
+        libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(&pipe.as_fd()), libc::F_SETPIPE_SZ, 1 << 20)
+    };
+    pipe
+}
+
+struct Counted {
+    reader: Reader,
+    count: Arc<AtomicU64>,
+}
+
+impl Read for Counted {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.reader.read(buffer)?;
+        self.count.fetch_add(count as u64, Relaxed);
+        Ok(count)
+    }
+}

@@ -1,0 +1,134 @@
+//! Values as text: from cells to typed columns, and back.
+//!
+//! Each type has one general reader that defines what it accepts ([`number`], [`moment`]). The
+//! commonest spellings also have a quick one in [`quick`], which gives the same value or declines.
+
+mod column;
+mod digits;
+mod infer;
+mod moment;
+mod number;
+mod pattern;
+mod print;
+mod problem;
+mod quick;
+mod respell;
+mod strings;
+mod unquote;
+mod value;
+
+use std::borrow::Cow;
+
+pub use self::column::{ColumnBuilder, Fault, read_value};
+pub use self::infer::{Evidence, InferringBuilder, is_plain_text};
+pub use self::pattern::Pattern;
+pub use self::print::{Printer, now_as};
+pub use self::problem::Problem;
+pub use self::respell::respell;
+use crate::CodePage;
+
+/// How an input spells its values.
+#[derive(Clone, Debug)]
+pub struct Conventions {
+    /// The decimal point.
+    pub point: u8,
+    /// The encoding of text.
+    pub codepage: CodePage,
+    /// Whether this is Db2's DEL, where binary values are raw bytes and not hexadecimal, and
+    /// quotes mark a value as text.
+    pub del: bool,
+    /// The form of dates, if it is not one of those always understood.
+    pub date: Option<Pattern>,
+    /// Likewise for times.
+    pub time: Option<Pattern>,
+    /// Likewise for timestamps.
+    pub timestamp: Option<Pattern>,
+}
+
+impl Default for Conventions {
+    fn default() -> Self {
+        Self { point: b'.', codepage: CodePage::Utf8, del: false, date: None, time: None, timestamp: None }
+    }
+}
+
+/// Where a cell's text lies, without any quotes around it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C, align(8))]
+pub struct Span {
+    start: u32,
+    /// The length times two, plus one if the cell was quoted. So 0 is NULL.
+    extent: u32,
+}
+
+impl Span {
+    /// A cell that is NULL if it is empty and not quoted.
+    #[inline(always)]
+    pub fn new(start: usize, length: usize, quoted: bool) -> Self {
+        Self { start: start as u32, extent: (length as u32) << 1 | u32::from(quoted) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn start(self) -> usize {
+        self.start as usize
+    }
+
+    #[inline(always)]
+    pub(crate) fn length(self) -> usize {
+        (self.extent >> 1) as usize
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_quoted(self) -> bool {
+        self.extent & 1 == 1
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_null(self) -> bool {
+        self.extent == 0
+    }
+
+    /// Its text within `data`.
+    #[inline(always)]
+    pub(crate) fn of(self, data: &[u8]) -> &[u8] {
+        &data[self.start()..self.start() + self.length()]
+    }
+}
+
+/// One column's cells in a stretch of input.
+#[derive(Clone, Copy)]
+pub struct Cells<'a> {
+    /// The stretch.
+    pub data: &'a [u8],
+    /// One per row.
+    pub spans: &'a [Span],
+    /// The quote, if it may stand doubled inside quoted cells.
+    pub doubled: Option<u8>,
+    /// Whether `data` is known to be UTF-8 that needs no conversion.
+    pub is_utf8: bool,
+    /// How values are spelled.
+    pub conventions: &'a Conventions,
+}
+
+impl<'a> Cells<'a> {
+    /// A cell's bytes, with doubled quotes made single.
+    pub(crate) fn bytes(&self, span: Span) -> Cow<'a, [u8]> {
+        let raw = span.of(self.data);
+        match self.doubled.filter(|quote| span.is_quoted() && raw.contains(quote)) {
+            None => raw.into(),
+            Some(quote) => {
+                let mut single = Vec::new();
+                unquote::plain(raw, quote, &mut single);
+                single.into()
+            }
+        }
+    }
+
+    /// A cell's text for a message, with escapes for bytes that are not valid.
+    pub(crate) fn shown(&self, span: Span) -> String {
+        let bytes = self.bytes(span);
+        self.conventions.codepage.decode(&bytes).map_or_else(|| bytes.escape_ascii().to_string(), Cow::into_owned)
+    }
+}
+
+#[cfg(test)]
+mod tests;

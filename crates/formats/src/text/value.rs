@@ -1,0 +1,76 @@
+//! One cell as a value of a type that is neither text nor binary: exactly, or not at all.
+
+use longshore_core::calendar::{SECONDS_PER_DAY, join_picos};
+use longshore_core::values::{float_key, real_key};
+use longshore_core::{ColumnType, POWERS_OF_TEN, Shape};
+
+use super::moment::{Clock, Moment};
+use super::number::{self, Number};
+use super::{Conventions, Pattern, Problem};
+
+/// The greatest unscaled value of an exact number type.
+pub fn greatest(ty: ColumnType) -> i128 {
+    match ty {
+        ColumnType::SmallInt => i16::MAX.into(),
+        ColumnType::Integer => i32::MAX.into(),
+        ColumnType::Decimal { precision, .. } => POWERS_OF_TEN[usize::from(precision)] - 1,
+        _ => i64::MAX.into(),
+    }
+}
+
+pub fn boolean(text: &[u8]) -> Option<bool> {
+    let is_any = |words: [&str; 6]| words.iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes()));
+    if is_any(["true", "1", "t", "yes", "y", "on"]) {
+        Some(true)
+    } else {
+        is_any(["false", "0", "f", "no", "n", "off"]).then_some(false)
+    }
+}
+
+/// The number that stands for a cell in [`longshore_core::Values`]. `changed` counts timestamps
+/// at 24.00.00, which become the next day's midnight.
+pub fn read(ty: ColumnType, text: &[u8], conventions: &Conventions, changed: &mut u64) -> Result<i128, Problem> {
+    let moment =
+        |pattern: &Option<Pattern>| pattern.as_ref().map_or_else(|| Moment::read(text), |pattern| pattern.read(text));
+    match ty {
+        ColumnType::Boolean => boolean(text).map(i128::from).ok_or(Problem::Malformed),
+        ColumnType::Real => number::float(text, conventions.point).map(|real| real_key(real).into()),
+        ColumnType::Double => number::float(text, conventions.point).map(|double| float_key(double).into()),
+        ColumnType::Date => match moment(&conventions.date)? {
+            Moment { offset: Some(_), .. } => Err(Problem::Zone),
+            Moment { clock: Some(Clock { seconds, picos, .. }), .. } if (seconds, picos) != (0, 0) => {
+                Err(Problem::TooPrecise)
+            }
+            Moment { day, .. } => Ok(day.into()),
+        },
+        ColumnType::Time => {
+            let by_pattern = |pattern: &Pattern| {
+                pattern
+                    .read(text)
+                    .and_then(|moment| moment.clock.filter(|_| moment.offset.is_none()).ok_or(Problem::Zone))
+            };
+            let clock = conventions.time.as_ref().map_or_else(|| Clock::read(text), by_pattern)?;
+            if clock.picos == 0 { Ok(clock.seconds.into()) } else { Err(Problem::TooPrecise) }
+        }
+        ColumnType::Timestamp { precision, zoned } => {
+            let as_date = |problem| {
+                moment(&conventions.date)
+                    .ok()
+                    .filter(|date| date.clock.unwrap_or_default() == Clock::default())
+                    .ok_or(problem)
+            };
+            let moment = moment(&conventions.timestamp).or_else(as_date)?;
+            if zoned != moment.offset.is_some() {
+                return Err(Problem::Zone);
+            }
+            let (micros, picos) = moment.instant(precision)?;
+            *changed += u64::from(moment.clock.is_some_and(|clock| clock.seconds == SECONDS_PER_DAY));
+            Ok(if ty.shape() == Shape::Wide { join_picos(micros, picos) } else { micros.into() })
+        }
+        _ => {
+            let value = Number::read(text, conventions.point).ok_or(Problem::Malformed)?.scaled(ty.scale())?;
+            let least = -greatest(ty) - i128::from(!matches!(ty, ColumnType::Decimal { .. }));
+            if (least..=greatest(ty)).contains(&value) { Ok(value) } else { Err(Problem::OutOfRange) }
+        }
+    }
+}

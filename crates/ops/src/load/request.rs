@@ -1,0 +1,127 @@
+//! What a load is asked to do, and what it reports.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use longshore_core::{Column, Error, Phase, Result, TableName};
+use longshore_formats::delimited::{Findings, Options};
+use longshore_formats::input::Location;
+use longshore_pipeline::RejectPaths;
+
+use crate::Resources;
+
+/// A load of delimited inputs into a table.
+#[derive(Clone, Debug)]
+pub struct LoadRequest {
+    /// The database's folder, which is created if need be.
+    pub database: PathBuf,
+    /// The table, which is created by inference if need be.
+    pub table: TableName,
+    /// The inputs, in order.
+    pub inputs: Vec<Location>,
+    /// How to read them.
+    pub format: Options,
+    /// Whether the table's rows give way to the loaded ones.
+    pub replace: bool,
+    /// What to do about the dictionary. By default REPLACE resets it, and INSERT keeps it unless it
+    /// came from a far smaller sample.
+    pub dictionary: Option<DictionaryOption>,
+    /// Where rejects go. By default that is a new file in the database's `rejects` folder.
+    pub rejects: Option<PathBuf>,
+    /// How many rejects fail the load. By default that is over 1% for REPLACE, and else only all.
+    pub max_rejects: Option<RejectLimit>,
+    /// Threads and memory.
+    pub resources: Resources,
+}
+
+/// Db2's KEEPDICTIONARY, RESETDICTIONARY and RESETDICTIONARYONLY.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DictionaryOption {
+    /// Use the table's dictionary, if it has one.
+    Keep,
+    /// Build a new one.
+    Reset,
+    /// Build a new one and load no rows.
+    Only,
+}
+
+/// The most rejects that a load may have.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RejectLimit {
+    /// So many records.
+    Records(u64),
+    /// So many of every hundred records read.
+    Percent(f64),
+}
+
+impl RejectLimit {
+    pub(super) fn allows(self, rejected: u64, read: u64) -> bool {
+        match self {
+            Self::Records(most) => rejected <= most,
+            Self::Percent(most) => rejected as f64 * 100.0 <= read as f64 * most,
+        }
+    }
+}
+
+impl FromStr for RejectLimit {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let limit = match text.strip_suffix('%') {
+            Some(percent) => {
+                percent.trim().parse().ok().filter(|percent| (0.0..=100.0).contains(percent)).map(Self::Percent)
+            }
+            None => text.parse().ok().map(Self::Records),
+        };
+        limit.ok_or_else(|| Error::usage("give a number of records such as 10, or a share such as 0.5%"))
+    }
+}
+
+impl fmt::Display for RejectLimit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Records(most) => write!(f, "{most}"),
+            Self::Percent(most) => write!(f, "{most}%"),
+        }
+    }
+}
+
+/// A committed load. It counts as Db2 does: `read` is `loaded` plus `rejected`, and the table has
+/// grown by `loaded` less `deleted`.
+#[derive(Clone, Debug)]
+pub struct LoadReport {
+    /// The table.
+    pub table: TableName,
+    /// Its columns, if the load created it.
+    pub created: Option<Vec<Column>>,
+    /// The delimiter and header that were found or given.
+    pub findings: Findings,
+    /// Records read.
+    pub read: u64,
+    /// Records accepted, duplicates included.
+    pub loaded: u64,
+    /// Records not accepted.
+    pub rejected: u64,
+    /// Accepted records that were removed as duplicates.
+    pub deleted: u64,
+    /// Timestamps at 24.00.00, stored as the next day's midnight.
+    pub changed: u64,
+    /// The bytes of the records, after decompression.
+    pub input_bytes: u64,
+    /// The bytes of the segments and the dictionary that were written.
+    pub stored_bytes: u64,
+    /// Columns that a late value made the load read a second time.
+    pub read_again: Vec<String>,
+    /// Where rejects and duplicates are kept, if there are any.
+    pub rejects: Option<RejectPaths>,
+    /// The first few of them, a line each.
+    pub examples: Vec<String>,
+    /// Each phase that ran, with its time.
+    pub phases: Vec<(Phase, Duration)>,
+    /// The time of the whole.
+    pub elapsed: Duration,
+    /// The number of workers.
+    pub threads: usize,
+}

@@ -1,0 +1,8 @@
+//! The one pipeline: workers take splits from a source, decode them, and write them to a target.
+//! Rejected records go, in input order, to a [`RejectFiles`].
+
+mod rejects;
+mod workers;
+
+pub use rejects::{RejectFiles, RejectPaths};
+pub use workers::{Counts, run};

@@ -1,0 +1,129 @@
+//! Reading a statement word by word. Db2 has many keywords that the SQL parser does not know, so
+//! words are matched by their text.
+
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
+use longshore_core::{Error, Name, Result, TableName};
+
+use crate::Statement;
+
+/// The unread rest of a statement.
+#[derive(Clone, Copy)]
+pub struct Words<'a>(&'a [TokenWithSpan]);
+
+impl<'a> Words<'a> {
+    pub fn of(statement: &'a Statement) -> Self {
+        Self(&statement.tokens)
+    }
+
+    pub fn peek(&self) -> Option<&'a Token> {
+        self.0.first().map(|token| &token.token)
+    }
+
+    pub fn advance(&mut self) {
+        self.0.split_off_first();
+    }
+
+    /// Takes a phrase of keywords and punctuation, separated by blanks, if all of it comes next.
+    pub fn take(&mut self, phrase: &str) -> bool {
+        let mut rest = self.0.iter();
+        let is_next = |word: &str| rest.next().is_some_and(|next| next.token.to_string().eq_ignore_ascii_case(word));
+        let found = phrase.split(' ').all(is_next);
+        if found {
+            self.0 = rest.as_slice();
+        }
+        found
+    }
+
+    pub fn take_any(&mut self, phrases: &[&str]) -> bool {
+        phrases.iter().any(|phrase| self.take(phrase))
+    }
+
+    /// Whether one of some phrases comes next.
+    pub fn sees(mut self, phrases: &[&str]) -> bool {
+        self.take_any(phrases)
+    }
+
+    pub fn expect(&mut self, phrase: &str) -> Result<()> {
+        if self.take(phrase) { Ok(()) } else { self.expected(phrase) }
+    }
+
+    pub fn end(&self) -> Result<()> {
+        if self.0.is_empty() { Ok(()) } else { self.expected("the end of the statement") }
+    }
+
+    pub fn expected<T>(&self, what: &str) -> Result<T> {
+        self.refuse(&format!("expected {what}"))
+    }
+
+    /// An error that points at the next token.
+    pub fn refuse<T>(&self, problem: &str) -> Result<T> {
+        Err(Error::refused(match self.0.first() {
+            Some(next) => format!(
+                "{problem}; found {} at line {}, column {}",
+                next.token, next.span.start.line, next.span.start.column
+            ),
+            None => format!("{problem}; found the end of the statement"),
+        }))
+    }
+
+    pub fn name(&mut self) -> Result<Name> {
+        let name = match self.peek() {
+            Some(Token::Word(word)) if word.quote_style.is_none() => Name::plain(&word.value),
+            Some(Token::Word(word)) if !word.value.trim().is_empty() => Name::quoted(&word.value),
+            _ => return self.expected("a name"),
+        };
+        self.advance();
+        Ok(name)
+    }
+
+    pub fn table_name(&mut self) -> Result<TableName> {
+        let first = self.name()?;
+        Ok(if self.take(".") { TableName { schema: first, name: self.name()? } } else { TableName::unqualified(first) })
+    }
+
+    /// Items between parentheses, separated by commas.
+    pub fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        self.expect("(")?;
+        let mut items = vec![item(self)?];
+        while !self.take(")") {
+            if !self.take(",") {
+                return self.expected("a comma or )");
+            }
+            items.push(item(self)?);
+        }
+        Ok(items)
+    }
+
+    /// A whole number within some bounds.
+    pub fn number(&mut self, what: &str, bounds: std::ops::RangeInclusive<u64>) -> Result<u64> {
+        match self.peek().and_then(|token| token.to_string().parse().ok()).filter(|number| bounds.contains(number)) {
+            None => self.expected(&format!("{what} from {} to {}", bounds.start(), bounds.end())),
+            Some(number) => {
+                self.advance();
+                Ok(number)
+            }
+        }
+    }
+
+    /// Takes everything up to the parenthesis that closes the next one.
+    pub fn skip_parenthesized(&mut self) -> Result<()> {
+        self.expect("(")?;
+        let mut depth = 1;
+        while depth > 0 {
+            let Some(token) = self.peek() else { return self.expected(")") };
+            depth += i32::from(*token == Token::LParen) - i32::from(*token == Token::RParen);
+            self.advance();
+        }
+        Ok(())
+    }
+
+    /// The SQL that has been taken since `earlier`.
+    pub fn since(&self, earlier: Self) -> String {
+        let spell = |token: &TokenWithSpan| match &token.token {
+            Token::SingleQuotedString(text) => format!("'{}'", text.replace('\'', "''")),
+            Token::Word(word) if word.quote_style.is_some() => Name::quoted(&word.value).to_string(),
+            token => token.to_string(),
+        };
+        earlier.0[..earlier.0.len() - self.0.len()].iter().map(spell).collect::<Vec<_>>().join(" ")
+    }
+}

@@ -1,0 +1,324 @@
+//! The SQLite catalog. One transaction here is what makes a change visible and durable.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use longshore_core::{Error, ErrorKind, Name, Result, Table, TableName};
+use parking_lot::Mutex;
+use roaring::RoaringBitmap;
+use rusqlite::types::Type;
+use rusqlite::{Connection, OptionalExtension, Row, Transaction, TransactionBehavior, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::FORMAT_VERSION;
+use crate::dictionary::table::DictionaryInfo;
+use crate::keys::RunInfo;
+use crate::segment::{Partition, SegmentInfo};
+
+/// How long to wait for another process's transaction. None of them holds the catalog for long.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+const LAYOUT: &str = "
+    CREATE TABLE schemas (identity TEXT PRIMARY KEY, name TEXT NOT NULL) WITHOUT ROWID;
+    CREATE TABLE tables (
+        id TEXT PRIMARY KEY, folded TEXT NOT NULL, name TEXT NOT NULL, definition TEXT NOT NULL,
+        dictionary TEXT, next_row INTEGER NOT NULL DEFAULT 0);
+    CREATE INDEX tables_by_name ON tables (folded);
+    CREATE TABLE loads (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, table_id TEXT NOT NULL, committed TEXT NOT NULL, source TEXT NOT NULL);
+    CREATE TABLE segments (
+        table_id TEXT NOT NULL, first_row INTEGER NOT NULL, file TEXT NOT NULL, dictionary TEXT,
+        row_count INTEGER NOT NULL, bytes INTEGER NOT NULL, hash_partition INTEGER NOT NULL,
+        range_partition INTEGER NOT NULL, load_id INTEGER NOT NULL, deleted BLOB, deleted_checksum INTEGER,
+        PRIMARY KEY (table_id, first_row)) WITHOUT ROWID;
+    CREATE TABLE runs (
+        table_id TEXT NOT NULL, position INTEGER NOT NULL, key INTEGER NOT NULL, file TEXT NOT NULL,
+        entries INTEGER NOT NULL, bytes INTEGER NOT NULL, PRIMARY KEY (table_id, position)) WITHOUT ROWID;";
+
+/// Everything the catalog says of one table.
+pub struct TableState {
+    pub table: Table,
+    pub dictionary: Option<DictionaryInfo>,
+    /// The number that the next row gets. Numbers are never used twice.
+    pub next_row: u64,
+    pub segments: Vec<SegmentState>,
+    /// Oldest first.
+    pub runs: Vec<RunInfo>,
+}
+
+pub struct SegmentState {
+    pub info: SegmentInfo,
+    pub first_row: u64,
+    pub load: u64,
+    pub deleted: RoaringBitmap,
+}
+
+impl TableState {
+    pub fn empty(table: Table) -> Self {
+        Self { table, dictionary: None, next_row: 0, segments: Vec::new(), runs: Vec::new() }
+    }
+
+    /// Every file that the table needs.
+    pub fn files(self) -> HashSet<String> {
+        let of_segments =
+            self.segments.into_iter().flat_map(|segment| [Some(segment.info.file), segment.info.dictionary]).flatten();
+        of_segments
+            .chain(self.runs.into_iter().map(|run| run.file))
+            .chain(self.dictionary.map(|dictionary| dictionary.file))
+            .collect()
+    }
+}
+
+pub struct Catalog {
+    path: PathBuf,
+    connection: Mutex<Connection>,
+}
+
+/// The catalog inside one transaction.
+pub struct Session<'a>(Transaction<'a>);
+
+type Sql<T> = rusqlite::Result<T>;
+
+impl Catalog {
+    /// Opens the catalog, and lays it out if it is new.
+    pub fn open(path: &Path) -> Result<Self> {
+        let connection = Connection::open(path).and_then(|connection| {
+            connection.busy_timeout(PATIENCE)?;
+            // Unlike a write-ahead log, this leaves readers nothing to write and nothing to clean up.
+            connection
+                .execute_batch("PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
+            Ok(connection)
+        });
+        let catalog =
+            Self { connection: Mutex::new(connection.map_err(|error| failure(path, error))?), path: path.to_owned() };
+        let version =
+            |session: &Session| session.0.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
+        match catalog.read(version)? {
+            0 => catalog.write(|session| {
+                if version(session)? == 0 {
+                    session.0.execute_batch(LAYOUT)?;
+                    session.0.pragma_update(None, "user_version", FORMAT_VERSION)?;
+                }
+                Ok(Ok(()))
+            })?,
+            1..=FORMAT_VERSION => {}
+            found => {
+                return Err(ErrorKind::NewerFormat { path: path.to_owned(), found, supported: FORMAT_VERSION }.into());
+            }
+        }
+        Ok(catalog)
+    }
+
+    /// Runs queries that all see one state.
+    pub fn read<T>(&self, work: impl FnOnce(&Session) -> Sql<T>) -> Result<T> {
+        self.connection
+            .lock()
+            .transaction()
+            .and_then(|transaction| work(&Session(transaction)))
+            .map_err(|error| failure(&self.path, error))
+    }
+
+    /// Makes all changes of `work` durable at once, or none if it refuses or fails.
+    pub fn write<T>(&self, work: impl FnOnce(&Session) -> Sql<Result<T>>) -> Result<T> {
+        let mut connection = self.connection.lock();
+        let outcome =
+            connection.transaction_with_behavior(TransactionBehavior::Immediate).map(Session).and_then(|session| {
+                let outcome = work(&session)?;
+                if outcome.is_ok() {
+                    session.0.commit()?;
+                }
+                Ok(outcome)
+            });
+        outcome.map_err(|error| failure(&self.path, error))?
+    }
+}
+
+fn failure(path: &Path, error: rusqlite::Error) -> Error {
+    use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
+    match error.sqlite_error_code() {
+        Some(DatabaseCorrupt | NotADatabase) | None => Error::damaged(path, error),
+        Some(_) => Error::io(format_args!("use {}", path.display()), std::io::Error::other(error)),
+    }
+}
+
+fn to_json(value: &impl Serialize) -> Sql<String> {
+    serde_json::to_string(value).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
+}
+
+fn from_json<T: DeserializeOwned>(row: &Row, column: usize) -> Sql<T> {
+    let json = row.get_ref(column)?.as_str_or_null()?.unwrap_or("null");
+    serde_json::from_str(json)
+        .map_err(|error| rusqlite::Error::FromSqlConversionFailure(column, Type::Text, error.into()))
+}
+
+fn number(row: &Row, column: usize) -> Sql<u64> {
+    row.get::<_, i64>(column).map(|number| number as u64)
+}
+
+fn deleted_rows(row: &Row, column: usize) -> Sql<RoaringBitmap> {
+    let Some(bytes) = row.get_ref(column)?.as_blob_or_null()? else { return Ok(RoaringBitmap::new()) };
+    let intact = crc32fast::hash(bytes) == row.get::<_, u32>(column + 1)?;
+    let rows = RoaringBitmap::deserialize_from(bytes).ok().filter(|_| intact);
+    rows.ok_or_else(|| {
+        rusqlite::Error::FromSqlConversionFailure(column, Type::Blob, "a deletion bitmap fails its checksum".into())
+    })
+}
+
+impl Session<'_> {
+    fn all<T>(&self, query: &str, parameters: impl rusqlite::Params, read: impl FnMut(&Row) -> Sql<T>) -> Sql<Vec<T>> {
+        self.0.prepare(query)?.query_map(parameters, read)?.collect()
+    }
+
+    pub fn schemas(&self) -> Sql<Vec<Name>> {
+        self.all("SELECT name FROM schemas ORDER BY identity", [], |row| from_json(row, 0))
+    }
+
+    /// Returns whether the schema is new.
+    pub fn add_schema(&self, name: &Name) -> Sql<bool> {
+        Ok(self.0.execute("INSERT OR IGNORE INTO schemas VALUES (?, ?)", params![name.identity(), to_json(name)?])? > 0)
+    }
+
+    pub fn remove_schema(&self, name: &Name) -> Sql<()> {
+        self.0.execute("DELETE FROM schemas WHERE identity = ?", [name.identity()]).map(drop)
+    }
+
+    /// The id and name of every table.
+    pub fn tables(&self) -> Sql<Vec<(String, TableName)>> {
+        self.all("SELECT id, name FROM tables ORDER BY folded", [], |row| Ok((row.get(0)?, from_json(row, 1)?)))
+    }
+
+    pub fn table_ids(&self) -> Sql<Vec<String>> {
+        self.all("SELECT id FROM tables", [], |row| row.get(0))
+    }
+
+    /// The id and declared name of the table that a name refers to.
+    pub fn find(&self, wanted: &TableName) -> Sql<Option<(String, TableName)>> {
+        let schemas = self.schemas()?;
+        let Some(schema) = wanted.schema.find_in(schemas.iter()) else { return Ok(None) };
+        let mut alike: Vec<(String, TableName)> =
+            self.all("SELECT id, name FROM tables WHERE folded = ?", [wanted.name.folded()], |row| {
+                Ok((row.get(0)?, from_json(row, 1)?))
+            })?;
+        alike.retain(|(_, table)| table.schema.identity() == schemas[schema].identity());
+        Ok(wanted.name.find_in(alike.iter().map(|(_, table)| &table.name)).map(|position| alike.swap_remove(position)))
+    }
+
+    /// Adds an empty table, and its schema if that is new. Returns false if the name is taken.
+    pub fn add_table(&self, id: &str, table: &Table) -> Sql<bool> {
+        if self.find(&table.name)?.is_some_and(|(_, found)| found.name.identity() == table.name.name.identity()) {
+            return Ok(false);
+        }
+        let (schemas, mut table) = (self.schemas()?, table.clone());
+        if let Some(known) = table.name.schema.find_in(schemas.iter()) {
+            table.name.schema = schemas[known].clone();
+        }
+        self.add_schema(&table.name.schema)?;
+        let values = params![id, table.name.name.folded(), to_json(&table.name)?, to_json(&table)?];
+        self.0.execute("INSERT INTO tables (id, folded, name, definition) VALUES (?, ?, ?, ?)", values).map(|_| true)
+    }
+
+    pub fn remove_rows(&self, id: &str) -> Sql<()> {
+        ["segments", "runs", "loads"]
+            .iter()
+            .try_for_each(|list| self.0.execute(&format!("DELETE FROM {list} WHERE table_id = ?"), [id]).map(drop))
+    }
+
+    pub fn remove_table(&self, id: &str) -> Sql<()> {
+        self.remove_rows(id)?;
+        self.0.execute("DELETE FROM tables WHERE id = ?", [id]).map(drop)
+    }
+
+    pub fn state(&self, id: &str) -> Sql<Option<TableState>> {
+        let head = |row: &Row| {
+            Ok(TableState {
+                dictionary: from_json(row, 1)?,
+                next_row: number(row, 2)?,
+                ..TableState::empty(from_json(row, 0)?)
+            })
+        };
+        let Some(state) = self
+            .0
+            .query_row("SELECT definition, dictionary, next_row FROM tables WHERE id = ?", [id], head)
+            .optional()?
+        else {
+            return Ok(None);
+        };
+        let segments = self.all(
+            "SELECT file, dictionary, row_count, bytes, hash_partition, range_partition, first_row, load_id, deleted, deleted_checksum
+             FROM segments WHERE table_id = ? ORDER BY first_row",
+            [id],
+            |row| {
+                let partition = Partition { hash: row.get(4)?, range: row.get(5)? };
+                let info = SegmentInfo { file: row.get(0)?, dictionary: row.get(1)?, rows: number(row, 2)?, bytes: number(row, 3)?, partition };
+                Ok(SegmentState { info, first_row: number(row, 6)?, load: number(row, 7)?, deleted: deleted_rows(row, 8)? })
+            },
+        )?;
+        let runs =
+            self.all("SELECT key, file, entries, bytes FROM runs WHERE table_id = ? ORDER BY position", [id], |row| {
+                Ok(RunInfo {
+                    key: number(row, 0)? as usize,
+                    file: row.get(1)?,
+                    entries: number(row, 2)?,
+                    bytes: number(row, 3)?,
+                })
+            })?;
+        Ok(Some(TableState { segments, runs, ..state }))
+    }
+
+    /// Records where the table's numbering stands, and any new dictionary. Returns false if the
+    /// table is gone.
+    pub fn advance(&self, id: &str, next_row: u64, dictionary: Option<&DictionaryInfo>) -> Sql<bool> {
+        let values = params![next_row as i64, dictionary.map(to_json).transpose()?, id];
+        Ok(self
+            .0
+            .execute("UPDATE tables SET next_row = ?, dictionary = coalesce(?, dictionary) WHERE id = ?", values)?
+            > 0)
+    }
+
+    /// Returns the new load's id.
+    pub fn add_load(&self, id: &str, source: &str) -> Sql<u64> {
+        self.0.query_row(
+            "INSERT INTO loads (table_id, committed, source) VALUES (?, datetime(), ?) RETURNING id",
+            [id, source],
+            |row| number(row, 0),
+        )
+    }
+
+    pub fn add_segment(
+        &self,
+        id: &str,
+        info: &SegmentInfo,
+        first_row: u64,
+        load: u64,
+        deleted: &RoaringBitmap,
+    ) -> Sql<()> {
+        let mut bitmap = Vec::new();
+        deleted.serialize_into(&mut bitmap).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
+        let bitmap = Some(bitmap).filter(|_| !deleted.is_empty());
+        let (Partition { hash, range }, checksum) = (info.partition, bitmap.as_deref().map(crc32fast::hash));
+        let values = params![
+            id,
+            first_row as i64,
+            info.file,
+            info.dictionary,
+            info.rows as i64,
+            info.bytes as i64,
+            hash,
+            range,
+            load as i64,
+            bitmap,
+            checksum
+        ];
+        self.0.execute("INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
+    }
+
+    pub fn set_runs(&self, id: &str, runs: &[RunInfo]) -> Sql<()> {
+        self.0.execute("DELETE FROM runs WHERE table_id = ?", [id])?;
+        runs.iter().zip(0i64..).try_for_each(|(run, position)| {
+            let values = params![id, position, run.key as i64, run.file, run.entries as i64, run.bytes as i64];
+            self.0.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?)", values).map(drop)
+        })
+    }
+}

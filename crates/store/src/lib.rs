@@ -1,0 +1,52 @@
+//! The column store.
+//!
+//! A [`Database`] is a catalog and immutable files. A [`Snapshot`] reads one table as a commit left
+//! it, a [`RowGroup`] at a time. A [`Load`] adds or replaces rows with one commit.
+//! `docs/file-format.md` describes the files.
+
+mod catalog;
+mod database;
+mod describe;
+mod dictionary;
+mod encoding;
+mod file;
+mod folder;
+mod keys;
+mod load;
+mod page;
+mod segment;
+mod snapshot;
+mod writeback;
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::OnceLock;
+
+pub use database::Database;
+pub use describe::{ColumnStorage, Storage};
+pub use keys::Budget;
+pub use load::{Checked, DictionaryChoice, Draft, Duplicates, Load, Loading, Sample};
+use longshore_core::Result;
+pub use segment::{Partition, RowGroup, SegmentInfo};
+pub use snapshot::Snapshot;
+
+/// The version of the catalog and of every file that this build writes.
+pub const FORMAT_VERSION: u32 = 1;
+
+const _: () = assert!(cfg!(target_endian = "little"), "packed pages and FSST are little-endian");
+
+/// Sixteen random hexadecimal digits, which name a table's folder or a file in it.
+fn unique_name() -> String {
+    format!("{:016x}", RandomState::new().hash_one(()))
+}
+
+fn is_unique_name(name: &str) -> bool {
+    name.len() == 16 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// The value of a cell, which `make` provides the first time that it succeeds.
+fn once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => make().map(|value| cell.get_or_init(|| value)),
+    }
+}

@@ -1,0 +1,148 @@
+//! The end of a load: BUILD, DELETE and the commit.
+//!
+//! Loads of one table write their pages side by side, but take this last stretch one at a time.
+//! So keys are checked against everything committed, whenever that was.
+
+use std::fs::File;
+use std::sync::Arc;
+
+use arrow_array::BooleanArray;
+use longshore_core::{Batch, ColumnType, Error, Phase, Progress, Result, Table};
+use roaring::{RoaringBitmap, RoaringTreemap};
+
+use super::Loading;
+use crate::catalog::TableState;
+use crate::keys::{self, Budget, RunInfo, Verdicts};
+use crate::segment::{RowGroup, Segment};
+use crate::snapshot::{groups_of, open_segments};
+
+/// A load whose keys are checked, and that no other can overtake.
+pub struct Checked<'a> {
+    _turn: File,
+    segments: Vec<Arc<Segment>>,
+    runs: Vec<RunInfo>,
+    /// For each key, the rows that go because of it.
+    removed: Vec<RoaringTreemap>,
+    next_row: u64,
+    loading: Loading<'a>,
+}
+
+/// Removed rows of one row group.
+pub struct Duplicates {
+    /// The rows.
+    pub batch: Batch,
+    /// For each row its record number, and the position of the key that an earlier row has too.
+    pub causes: Vec<(u64, usize)>,
+}
+
+fn dropped(table: &Table) -> Error {
+    Error::refused(format!("table {} was dropped during the load", table.name))
+}
+
+impl<'a> Loading<'a> {
+    /// The BUILD phase, if the table has keys.
+    pub fn build(self, progress: &Progress) -> Result<Checked<'a>> {
+        let (load, written) = (&self.load, self.segments.finish()?);
+        let (table, folder) = (&load.snapshot.table, &load.snapshot.folder);
+        if !self.gatherers.is_empty() {
+            progress.begin(Phase::Build);
+            progress.set(0, Some(self.gatherers.iter().map(|(_, gatherer)| gatherer.len()).sum()));
+        }
+        let turn = folder.lock_for_commit()?;
+        let mut state = match load.creates {
+            true => TableState::empty(table.clone()),
+            false => load.sweeper.database.state(&load.snapshot.id)?.ok_or_else(|| dropped(table))?,
+        };
+        if load.replaces {
+            (state.segments, state.runs) = (Vec::new(), Vec::new());
+        }
+        let segments = self.open(written, &self.dictionary, state.next_row);
+        let all = [open_segments(folder, table.columns.len(), state.segments), segments.clone()].concat();
+        let verdicts = Verdicts::new(table, &all, state.next_row);
+        let (mut runs, budget) = (Vec::new(), Budget { memory: load.budget.memory / 2, ..load.budget });
+        for (key, gathered) in &self.gatherers {
+            let older = state.runs.iter().filter(|run| run.key == *key).cloned().collect();
+            runs.extend(keys::build(&folder.path, *key, gathered, older, &verdicts, budget, progress)?);
+        }
+        let next_row = state.next_row + segments.iter().map(|segment| segment.info.rows).sum::<u64>();
+        Ok(Checked { _turn: turn, removed: verdicts.finish(), segments, runs, next_row, loading: self })
+    }
+}
+
+impl Checked<'_> {
+    /// The number of loaded rows that repeat a key.
+    pub fn duplicate_count(&self) -> u64 {
+        self.removed.iter().map(RoaringTreemap::len).sum()
+    }
+
+    /// The removed rows within a range of row numbers, counted from its start, each with its key.
+    fn removed_within(&self, rows: std::ops::Range<u64>) -> Vec<(usize, usize)> {
+        let mut found = Vec::new();
+        for (key, removed) in self.removed.iter().enumerate() {
+            let mut removed = removed.iter();
+            removed.advance_to(rows.start);
+            found.extend(removed.take_while(|&row| row < rows.end).map(|row| ((row - rows.start) as usize, key)));
+        }
+        found.sort();
+        found
+    }
+
+    /// The row groups that have duplicates, in load order.
+    pub fn groups_with_duplicates(&self) -> Result<Vec<RowGroup>> {
+        let below = |end: u64| {
+            end.checked_sub(1).map_or(0, |last| self.removed.iter().map(|removed| removed.rank(last)).sum::<u64>())
+        };
+        let mut groups = groups_of(&self.segments)?;
+        groups.retain(|group| below(group.row_numbers().end) > below(group.row_numbers().start));
+        Ok(groups)
+    }
+
+    /// The duplicates of one such group.
+    pub fn duplicates(&self, group: &RowGroup) -> Result<Duplicates> {
+        let columns: Vec<_> =
+            self.loading.load.snapshot.table.columns.iter().map(|column| column.ty).enumerate().collect();
+        let (removed, records) = (self.removed_within(group.row_numbers()), group.record_numbers()?);
+        let mut wanted = vec![false; records.len()];
+        removed.iter().for_each(|&(row, _)| wanted[row] = true);
+        let batch = group.read_all_rows(&columns)?.filter(&BooleanArray::from(wanted))?;
+        Ok(Duplicates { batch, causes: removed.into_iter().map(|(row, key)| (records[row], key)).collect() })
+    }
+
+    /// Makes the load visible and durable, and returns the bytes that it stored. A new table takes
+    /// `types`, which must hold the values of every batch. `source` says what was loaded.
+    pub fn commit(self, types: &[ColumnType], source: &str) -> Result<u64> {
+        let Loading { load, dictionary, new_dictionary, .. } = &self.loading;
+        let (database, id, folder) = (load.sweeper.database, &load.snapshot.id, &load.snapshot.folder);
+        let mut table = load.snapshot.table.clone();
+        table.columns.iter_mut().zip(types).for_each(|(column, &ty)| column.ty = ty);
+
+        let mut bytes = self.segments.iter().map(|segment| segment.info.bytes).sum();
+        if new_dictionary.is_some() {
+            bytes += dictionary.write()?;
+        }
+        folder.sync()?;
+        crate::folder::sync(&database.tables_folder())?;
+        database.catalog.write(|session| {
+            if load.creates && !session.add_table(id, &table)? {
+                return Ok(Err(Error::refused(format!(
+                    "another command created table {} during the load; load again to add to it",
+                    table.name
+                ))));
+            }
+            if !session.advance(id, self.next_row, new_dictionary.as_ref())? {
+                return Ok(Err(dropped(&table)));
+            }
+            if load.replaces {
+                session.remove_rows(id)?;
+            }
+            let load_id = session.add_load(id, source)?;
+            for segment in &self.segments {
+                let removed = self.removed_within(segment.first_row..segment.first_row + segment.info.rows);
+                let mut deleted = RoaringBitmap::from_iter(removed.into_iter().map(|(row, _)| row as u32));
+                deleted.optimize();
+                session.add_segment(id, &segment.info, segment.first_row, load_id, &deleted)?;
+            }
+            session.set_runs(id, &self.runs).map(|()| Ok(bytes))
+        })
+    }
+}

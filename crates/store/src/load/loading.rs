@@ -1,0 +1,108 @@
+//! The LOAD phase: batches become row groups, and their keys are gathered.
+
+use std::sync::Arc;
+
+use longshore_core::{Decoded, Place, Result, Target, Writer};
+use roaring::RoaringBitmap;
+
+use super::Load;
+use crate::catalog::SegmentState;
+use crate::dictionary::table::{DictionaryInfo, TableDictionary};
+use crate::keys::Gatherer;
+use crate::segment::{GroupEncoder, RowGroup, Segment, SegmentInfo, SegmentWriter};
+use crate::snapshot::groups_of;
+
+/// A load that takes batches.
+pub struct Loading<'a> {
+    pub(super) dictionary: Arc<TableDictionary>,
+    /// Set if this load built the dictionary.
+    pub(super) new_dictionary: Option<DictionaryInfo>,
+    pub(super) segments: SegmentWriter,
+    /// One per enforced key, with the key's position.
+    pub(super) gatherers: Vec<(usize, Gatherer)>,
+    /// Segments that are never committed.
+    spellings: SegmentWriter,
+    pub(super) load: Load<'a>,
+}
+
+/// The rows of a load before its commit, to be read while that load lives.
+pub struct Draft {
+    /// Its row groups.
+    pub groups: Vec<RowGroup>,
+    /// The spellings that came with each of them, if any did.
+    pub spellings: Vec<RowGroup>,
+}
+
+struct LoadWriter<'a> {
+    loading: &'a Loading<'a>,
+    rows: GroupEncoder,
+    spellings: GroupEncoder,
+}
+
+impl<'a> Loading<'a> {
+    pub(super) fn new(
+        load: Load<'a>,
+        dictionary: Arc<TableDictionary>,
+        new_dictionary: Option<DictionaryInfo>,
+    ) -> Self {
+        let (table, folder) = (&load.snapshot.table, &load.snapshot.folder.path);
+        let memory = load.budget.memory / 2 / table.enforced_keys().count().max(1);
+        Self {
+            segments: SegmentWriter::new(folder.clone(), dictionary.clone()),
+            spellings: SegmentWriter::new(folder.clone(), Arc::new(TableDictionary::none(table.columns.len()))),
+            gatherers: table
+                .enforced_keys()
+                .map(|(position, key)| (position, Gatherer::new(key.columns.clone(), folder.clone(), memory)))
+                .collect(),
+            dictionary,
+            new_dictionary,
+            load,
+        }
+    }
+
+    /// Numbers the rows of finished segments from `first_row`, and opens them for reading.
+    pub(super) fn open(
+        &self,
+        segments: Vec<SegmentInfo>,
+        dictionary: &Arc<TableDictionary>,
+        mut first_row: u64,
+    ) -> Vec<Arc<Segment>> {
+        let open = |info: SegmentInfo| {
+            first_row += info.rows;
+            let state = SegmentState { first_row: first_row - info.rows, info, load: 0, deleted: RoaringBitmap::new() };
+            Arc::new(Segment::new(&self.load.snapshot.folder.path, state, dictionary.clone()))
+        };
+        segments.into_iter().map(open).collect()
+    }
+
+    /// Whether ANALYZE built a dictionary.
+    pub fn has_new_dictionary(&self) -> bool {
+        self.new_dictionary.is_some()
+    }
+
+    /// What has been written, for a second pass that loads it again under other types.
+    pub fn draft(&self) -> Result<Draft> {
+        let no_dictionary = Arc::new(TableDictionary::none(self.load.snapshot.table.columns.len()));
+        Ok(Draft {
+            groups: groups_of(&self.open(self.segments.finish()?, &self.dictionary, 0))?,
+            spellings: groups_of(&self.open(self.spellings.finish()?, &no_dictionary, 0))?,
+        })
+    }
+}
+
+impl Target for Loading<'_> {
+    fn writer(&self) -> Result<Box<dyn Writer + '_>> {
+        Ok(Box::new(LoadWriter { loading: self, rows: GroupEncoder::default(), spellings: GroupEncoder::default() }))
+    }
+}
+
+impl Writer for LoadWriter<'_> {
+    fn write(&mut self, decoded: &Decoded, place: &Place) -> Result<()> {
+        self.loading.gatherers.iter().try_for_each(|(_, gatherer)| gatherer.add(&decoded.batch, place.rows_before))?;
+        self.loading.segments.write(&mut self.rows, &decoded.batch, place)?;
+        decoded
+            .spellings
+            .iter()
+            .try_for_each(|spellings| self.loading.spellings.write(&mut self.spellings, spellings, place))
+    }
+}

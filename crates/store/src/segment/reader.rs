@@ -1,0 +1,162 @@
+//! Reading a segment's row groups.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use arrow_array::BooleanArray;
+use arrow_buffer::BooleanBufferBuilder;
+use longshore_core::{Batch, ColumnType, Error, Result, widen};
+use roaring::RoaringBitmap;
+
+use super::{GroupEntry, PageMap, SegmentInfo, StoredRecords};
+use crate::catalog::SegmentState;
+use crate::dictionary::table::TableDictionary;
+use crate::encoding::ints;
+use crate::file::{FileKind, FileReader};
+use crate::page::{self, PageSummary, synopsis};
+
+/// A segment in its table. Its file is open only while pages are read, so a table may have any number.
+pub struct Segment {
+    pub(crate) info: SegmentInfo,
+    /// The table's number for its first row. Indexes point at rows by these numbers.
+    pub(crate) first_row: u64,
+    /// The load that wrote it.
+    pub(crate) load: u64,
+    /// Deleted rows, counted from the segment's first.
+    pub(crate) deleted: RoaringBitmap,
+    path: PathBuf,
+    dictionary: Arc<TableDictionary>,
+    map: OnceLock<PageMap>,
+}
+
+/// One row group of a segment.
+#[derive(Clone)]
+pub struct RowGroup {
+    segment: Arc<Segment>,
+    index: usize,
+    /// Its first row, counted from the segment's first.
+    start: u32,
+    rows: u32,
+}
+
+impl Segment {
+    pub(crate) fn new(folder: &Path, state: SegmentState, dictionary: Arc<TableDictionary>) -> Self {
+        let SegmentState { info, first_row, load, deleted } = state;
+        Self { path: folder.join(&info.file), info, first_row, load, deleted, dictionary, map: OnceLock::new() }
+    }
+
+    fn map(&self) -> Result<&PageMap> {
+        crate::once(&self.map, || {
+            let map: PageMap = FileReader::open(&self.path)?.directory(FileKind::Segment)?;
+            let rows: u64 = map.groups.iter().map(|group| u64::from(group.rows)).sum();
+            let whole = map
+                .groups
+                .iter()
+                .all(|group| map.layouts.get(group.layout).is_some_and(|types| types.len() == group.pages.len()));
+            if rows == self.info.rows && whole {
+                Ok(map)
+            } else {
+                Err(Error::damaged(&self.path, "it is not the segment that the catalog names"))
+            }
+        })
+    }
+
+    /// Its row groups, in load order.
+    pub(crate) fn groups(self: &Arc<Self>) -> Result<Vec<RowGroup>> {
+        let mut end = 0;
+        let group = |(index, entry): (usize, &GroupEntry)| {
+            end += entry.rows;
+            RowGroup { segment: self.clone(), index, start: end - entry.rows, rows: entry.rows }
+        };
+        Ok(self.map()?.groups.iter().enumerate().map(group).collect())
+    }
+}
+
+impl RowGroup {
+    fn entry(&self) -> Result<(&GroupEntry, &[ColumnType])> {
+        let map = self.segment.map()?;
+        let entry = &map.groups[self.index];
+        Ok((entry, &map.layouts[entry.layout]))
+    }
+
+    /// The table's numbers for its rows, deleted ones included.
+    pub(crate) fn row_numbers(&self) -> std::ops::Range<u64> {
+        let first = self.segment.first_row + u64::from(self.start);
+        first..first + u64::from(self.rows)
+    }
+
+    /// The load that wrote it.
+    pub fn load(&self) -> u64 {
+        self.segment.load
+    }
+
+    /// The types that its pages were written with.
+    pub fn stored_types(&self) -> Result<&[ColumnType]> {
+        Ok(self.entry()?.1)
+    }
+
+    /// The size and the summary of each column's page.
+    pub(crate) fn pages(&self) -> Result<impl Iterator<Item = (u32, PageSummary)>> {
+        Ok(self.entry()?.0.pages.iter().map(|(extent, summary)| (extent.length, *summary)))
+    }
+
+    /// The positions of its deleted rows.
+    pub(crate) fn deleted(&self) -> impl Iterator<Item = usize> {
+        self.segment.deleted.range(self.start..self.start + self.rows).map(|row| (row - self.start) as usize)
+    }
+
+    pub(crate) fn is_deleted(&self, row: usize) -> bool {
+        self.segment.deleted.contains(self.start + row as u32)
+    }
+
+    /// The record number of each row in its load, deleted rows included.
+    pub fn record_numbers(&self) -> Result<Vec<u64>> {
+        match self.entry()?.0.records {
+            StoredRecords::From(first) => Ok((first..).take(self.rows as usize).collect()),
+            StoredRecords::Listed(extent) => {
+                let numbers = FileReader::open(&self.segment.path)?
+                    .decode(extent, |cursor| ints::decode(cursor, self.rows as usize))?;
+                Ok(numbers.into_iter().map(|number| number as u64).collect())
+            }
+        }
+    }
+
+    /// The least and the greatest synopsis key of every 1,024 rows of a column, in its stored type.
+    pub fn synopsis(&self, column: usize) -> Result<Vec<(i64, i64)>> {
+        let (extent, summary) = self.entry()?.0.pages[column];
+        FileReader::open(&self.segment.path)?
+            .decode(extent, |cursor| synopsis::decode(cursor, self.rows as usize, summary.bounds))
+    }
+
+    /// Some columns in the given types, deleted rows included.
+    pub(crate) fn read_all_rows(&self, columns: &[(usize, ColumnType)]) -> Result<Batch> {
+        let ((entry, stored), rows) = (self.entry()?, self.rows as usize);
+        let file = FileReader::open(&self.segment.path)?;
+        let read = |&(column, ty): &(usize, ColumnType)| {
+            let (&(extent, _), &stored) = entry
+                .pages
+                .get(column)
+                .zip(stored.get(column))
+                .ok_or_else(|| Error::damaged(&self.segment.path, "it lacks a column"))?;
+            let dictionary = self.segment.dictionary.column(column)?;
+            widen(file.decode(extent, |cursor| page::decode(cursor, stored, rows, dictionary))?, stored, ty)
+        };
+        Ok(Batch {
+            types: columns.iter().map(|(_, ty)| *ty).collect(),
+            columns: columns.iter().map(read).collect::<Result<_>>()?,
+            rows,
+        })
+    }
+
+    /// Some columns of its live rows, each given by its position and the type to read it as.
+    pub fn read(&self, columns: &[(usize, ColumnType)]) -> Result<Batch> {
+        let batch = self.read_all_rows(columns)?;
+        if self.deleted().next().is_none() {
+            return Ok(batch);
+        }
+        let mut live = BooleanBufferBuilder::new(batch.rows);
+        live.append_n(batch.rows, true);
+        self.deleted().for_each(|row| live.set_bit(row, false));
+        batch.filter(&BooleanArray::new(live.finish(), None))
+    }
+}

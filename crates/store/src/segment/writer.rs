@@ -1,0 +1,144 @@
+//! Writing batches as row groups, from many threads and in any order.
+//!
+//! A batch's place decides its segment, so segments and their page maps are in load order
+//! although each thread appends its groups as soon as they are encoded.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use longshore_core::{Batch, ColumnType, Place, RecordNumbers, Result};
+use parking_lot::Mutex;
+
+use super::{GroupEntry, PageMap, Partition, SegmentInfo, StoredRecords};
+use crate::dictionary::table::TableDictionary;
+use crate::encoding::ints;
+use crate::file::{FileKind, FileWriter};
+use crate::page::PageEncoder;
+
+/// Batches per segment: about a gigabyte of text, and a page map that is quick to read.
+const BATCHES: u64 = if cfg!(test) { 4 } else { 256 };
+
+/// The segments of one load.
+pub struct SegmentWriter {
+    folder: PathBuf,
+    dictionary: Arc<TableDictionary>,
+    open: Mutex<BTreeMap<u64, OpenSegment>>,
+    finished: Mutex<BTreeMap<u64, SegmentInfo>>,
+}
+
+struct OpenSegment {
+    name: String,
+    file: Arc<FileWriter>,
+    arrived: u64,
+    layouts: Vec<Vec<ColumnType>>,
+    groups: BTreeMap<u64, GroupEntry>,
+}
+
+/// What one thread keeps between its groups.
+#[derive(Default)]
+pub struct GroupEncoder {
+    columns: Vec<PageEncoder>,
+    bytes: Vec<u8>,
+}
+
+impl SegmentWriter {
+    pub fn new(folder: PathBuf, dictionary: Arc<TableDictionary>) -> Self {
+        Self { folder, dictionary, open: Mutex::default(), finished: Mutex::default() }
+    }
+
+    pub fn write(&self, encoder: &mut GroupEncoder, batch: &Batch, place: &Place) -> Result<()> {
+        let number = place.sequence / BATCHES;
+        let file = match self.open.lock().entry(number) {
+            Entry::Occupied(segment) => segment.get().file.clone(),
+            Entry::Vacant(vacancy) => {
+                let name = FileKind::Segment.new_name();
+                let file = Arc::new(FileWriter::create(self.folder.join(&name), FileKind::Segment)?);
+                vacancy
+                    .insert(OpenSegment { name, file, arrived: 0, layouts: Vec::new(), groups: BTreeMap::new() })
+                    .file
+                    .clone()
+            }
+        };
+        let group = (batch.rows > 0).then(|| self.write_group(encoder, batch, place, &file)).transpose()?;
+
+        let mut open = self.open.lock();
+        let Entry::Occupied(mut entry) = open.entry(number) else { return Ok(()) };
+        let segment = entry.get_mut();
+        if let Some(group) = group {
+            let layout = segment.layouts.iter().position(|layout| *layout == batch.types).unwrap_or_else(|| {
+                segment.layouts.push(batch.types.clone());
+                segment.layouts.len() - 1
+            });
+            segment.groups.insert(place.sequence, GroupEntry { layout, ..group });
+        }
+        segment.arrived += 1;
+        let complete = (segment.arrived == BATCHES).then(|| entry.remove());
+        drop(open);
+        complete.map_or(Ok(()), |segment| self.close(number, segment))
+    }
+
+    fn write_group(
+        &self,
+        encoder: &mut GroupEncoder,
+        batch: &Batch,
+        place: &Place,
+        file: &FileWriter,
+    ) -> Result<GroupEntry> {
+        let GroupEncoder { columns, bytes } = encoder;
+        columns.resize_with(batch.columns.len(), PageEncoder::default);
+        bytes.clear();
+        let (mut sections, mut summaries) = (Vec::new(), Vec::new());
+        for (index, encoder) in columns.iter_mut().enumerate() {
+            let start = bytes.len();
+            summaries.push(encoder.encode(
+                batch.types[index],
+                &batch.columns[index],
+                self.dictionary.column(index)?,
+                bytes,
+            ));
+            sections.push(start..bytes.len());
+        }
+        if let RecordNumbers::Listed(records) = &place.records {
+            let start = bytes.len();
+            ints::encode(bytemuck::cast_slice(records), bytes);
+            sections.push(start..bytes.len());
+        }
+        let extents = file.append(bytes, sections)?;
+        let records = match place.records {
+            RecordNumbers::From(first) => StoredRecords::From(first),
+            RecordNumbers::Listed(_) => StoredRecords::Listed(extents[summaries.len()]),
+        };
+        Ok(GroupEntry {
+            layout: 0,
+            rows: batch.rows as u32,
+            records,
+            pages: extents.into_iter().zip(summaries).collect(),
+        })
+    }
+
+    fn close(&self, number: u64, segment: OpenSegment) -> Result<()> {
+        let map = PageMap { layouts: segment.layouts, groups: segment.groups.into_values().collect() };
+        let rows = map.groups.iter().map(|group| u64::from(group.rows)).sum();
+        if rows > 0 {
+            let dictionary = self.dictionary.path().file_name().map(|name| name.to_string_lossy().into_owned());
+            let info = SegmentInfo {
+                file: segment.name,
+                dictionary,
+                rows,
+                bytes: segment.file.finish(&map)?,
+                partition: Partition::default(),
+            };
+            self.finished.lock().insert(number, info);
+        }
+        Ok(())
+    }
+
+    /// Makes every segment durable, and lists them in load order.
+    pub fn finish(&self) -> Result<Vec<SegmentInfo>> {
+        let open = std::mem::take(&mut *self.open.lock());
+        open.into_iter().try_for_each(|(number, segment)| self.close(number, segment))?;
+        Ok(self.finished.lock().values().cloned().collect())
+    }
+}
