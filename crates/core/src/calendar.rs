@@ -16,24 +16,24 @@ const EPOCH_FROM_MARCH: i64 = 719_468;
 const DAYS_PER_400_YEARS: i64 = 146_097;
 
 /// The day number of a date in the years 1 to 9999, if that date exists.
-#[inline(always)]
 pub fn day_number(year: u32, month: u32, day: u32) -> Option<i64> {
-    const LENGTHS: [u32; 16] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31, 0, 0, 0];
-    const FROM_MARCH: [u32; 16] = [0, 306, 337, 0, 31, 61, 92, 122, 153, 184, 214, 245, 275, 0, 0, 0];
-    let index = month.min(15) as usize;
-    if (day.wrapping_sub(1) >= LENGTHS[index] || year.wrapping_sub(1) >= 9999) && !is_leap_day(year, month, day) {
-        return None;
-    }
-    let years = year - u32::from(month < 3);
-    let centuries = years / 100;
-    let days = years * 1461 / 4 - centuries + centuries / 4 + FROM_MARCH[index] + day - 1;
-    Some(i64::from(days) - EPOCH_FROM_MARCH)
+    let is_leap_year = year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400));
+    let is_leap_day = is_leap_year && (month, day) == (2, 29);
+    let (number, exists) = common_day_number(year, month, day - u32::from(is_leap_day));
+    exists.then_some(i64::from(number) + i64::from(is_leap_day))
 }
 
-#[cold]
-fn is_leap_day(year: u32, month: u32, day: u32) -> bool {
-    let leap = year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400));
-    leap && (month, day) == (2, 29) && (1..=9999).contains(&year)
+/// A day number, and whether the date exists in every year. Without branches, so that it vectorizes.
+#[inline(always)]
+pub fn common_day_number(year: u32, month: u32, day: u32) -> (i32, bool) {
+    let length = if month == 2 { 28 } else { 30 + (month.wrapping_add(month >> 3) & 1) };
+    let exists = (year.wrapping_sub(1) < 9999) & (month.wrapping_sub(1) < 12) & (day.wrapping_sub(1) < length);
+    let (years, from_march) = if month < 3 { (year.wrapping_sub(1), month + 9) } else { (year, month - 3) };
+    // The products and shifts divide by 100, and give the days before a month, within this range.
+    let (years, from_march) = (years & 0x3FFF, from_march & 0xF);
+    let (centuries, before_month) = ((years * 5243) >> 19, (from_march * 979 + 15) >> 5);
+    let days = (years * 1461 / 4 - centuries + centuries / 4 + before_month).wrapping_add(day);
+    ((days as i32).wrapping_sub(EPOCH_FROM_MARCH as i32 + 1), exists)
 }
 
 /// The year, month and day of a day number.

@@ -15,7 +15,7 @@ pub enum Level {
     #[cfg(target_arch = "x86_64")]
     #[non_exhaustive]
     Avx2,
-    /// All of `Avx2`, and AVX-512 F, BW, DQ, VL, VBMI and VBMI2.
+    /// All of `Avx2`, and AVX-512 F, BW, CD, DQ, VL, VBMI and VBMI2.
     #[cfg(target_arch = "x86_64")]
     #[non_exhaustive]
     Avx512,
@@ -33,7 +33,7 @@ impl Level {
             }
             if has!("avx2", "bmi1", "bmi2", "lzcnt", "popcnt", "pclmulqdq") {
                 levels.push(Self::Avx2);
-                if has!("avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vbmi", "avx512vbmi2") {
+                if has!("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl", "avx512vbmi", "avx512vbmi2") {
                     levels.push(Self::Avx512);
                 }
             }
@@ -101,6 +101,31 @@ fn high_bits(flags: &[u8; 64]) -> u64 {
     u64::from_le_bytes(words.map(|word| (word.wrapping_mul(0x0002_0408_1020_4081) >> 56) as u8))
 }
 
+/// The little-endian word at each of some places of `data`, or `filler` where `data` has no whole word.
+#[inline(always)]
+pub fn words_at<const N: usize>(data: &[u8], places: &[u32; N], filler: u64) -> [u64; N] {
+    #[repr(C, packed)]
+    struct Unaligned(u64);
+    let mut words = [filler; N];
+    if places.iter().fold(0, |last, &place| place.max(last)) as usize + 8 <= data.len() {
+        for (word, &place) in words.iter_mut().zip(places) {
+            // A volatile read stays a plain load, which beats the gather instruction of most processors.
+            // SAFETY: even the last place has eight bytes after it.
+            *word = unsafe { data.as_ptr().add(place as usize).cast::<Unaligned>().read_volatile().0 };
+        }
+    } else {
+        checked_words_at(data, places, &mut words);
+    }
+    words
+}
+
+#[cold]
+fn checked_words_at(data: &[u8], places: &[u32], words: &mut [u64]) {
+    for (word, &place) in words.iter_mut().zip(places) {
+        *word = data.get(place as usize..place as usize + 8).map_or(*word, bytemuck::pod_read_unaligned);
+    }
+}
+
 /// The positions of the set bits of a word, lowest first.
 #[inline(always)]
 pub fn set_bits(mut word: u64) -> impl Iterator<Item = usize> {
@@ -119,7 +144,7 @@ fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(
-    enable = "avx2,bmi1,bmi2,lzcnt,popcnt,pclmulqdq,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,avx512vbmi2"
+    enable = "avx2,bmi1,bmi2,lzcnt,popcnt,pclmulqdq,avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx512vbmi,avx512vbmi2"
 )]
 fn with_avx512<R>(work: impl FnOnce() -> R) -> R {
     work()
@@ -128,6 +153,16 @@ fn with_avx512<R>(work: impl FnOnce() -> R) -> R {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn words_are_the_same_with_and_without_checks() {
+        let data: Vec<u8> = (0..20).collect();
+        for places in [[0, 12, 5], [0, 13, u32::MAX]] {
+            let mut checked = [7; 3];
+            checked_words_at(&data, &places, &mut checked);
+            assert_eq!(words_at(&data, &places, 7), checked);
+        }
+    }
 
     #[test]
     fn a_mask_has_the_bits_of_the_items_that_pass_at_every_level() {

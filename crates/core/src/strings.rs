@@ -5,7 +5,7 @@
 
 use arrow_buffer::{Buffer, ScalarBuffer};
 
-use crate::simd::vectorized;
+use crate::simd::{vectorized, words_at};
 
 /// Strings up to this long are copied by one move of this size.
 const SHORT: usize = 32;
@@ -58,43 +58,44 @@ impl Strings {
 
     /// The length of the longest string.
     pub fn longest(&self) -> usize {
-        let lengths = self.offsets.iter().zip(&self.offsets[1..]).map(|(start, end)| end - start);
         vectorized(
             #[inline(always)]
-            || lengths.fold(0, i32::max),
+            || self.lengths().fold(0, u32::max),
         ) as usize
     }
 
-    /// Each string's first `WORDS` little-endian words, at most four and filled with zeros, and
-    /// its length.
-    #[inline(always)]
-    pub fn heads<const WORDS: usize>(&self) -> impl Iterator<Item = ([u64; WORDS], usize)> {
-        const KEEP: [u8; 2 * SHORT] = {
-            let mut keep = [0; 2 * SHORT];
-            keep.split_at_mut(SHORT).0.copy_from_slice(&[0xFF; SHORT]);
-            keep
+    /// The `index`th eight bytes of each string as a little-endian word, filled with zeros.
+    pub fn words(&self, index: usize) -> Vec<u64> {
+        let (bytes, starts, skipped) = (&self.bytes[..], &self.offsets[..self.len()], 8 * index as u32);
+        // Offsets ascend, so only the last few strings can lack a whole word.
+        let whole = starts.partition_point(|&start| start as usize + skipped as usize + 8 <= bytes.len());
+        let (blocks, mut words) = (starts[..whole].as_chunks::<64>().0, Vec::with_capacity(self.len()));
+        let own_bytes = |length: u32| {
+            !(u64::MAX << (4 * length.saturating_sub(skipped).min(8)) << (4 * length.saturating_sub(skipped).min(8)))
         };
-        #[inline(always)]
-        fn words<const WORDS: usize>(bytes: &[u8]) -> [u64; WORDS] {
-            bytemuck::pod_read_unaligned(&bytes[..8 * WORDS])
-        }
-        #[cold]
-        fn filled(bytes: &[u8]) -> [u8; SHORT] {
-            std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0))
-        }
-        let bytes = &self.bytes[..];
-        self.offsets.iter().zip(&self.offsets[1..]).map(
+        vectorized(
             #[inline(always)]
-            move |(&start, &end)| {
-                let (start, length) = (start as u32 as usize, (end - start) as u32 as usize);
-                let read: [u64; WORDS] = match bytes.get(start..start + 8 * WORDS) {
-                    Some(bytes) => words(bytes),
-                    None => words(&filled(&bytes[start..])),
-                };
-                let keep: [u64; WORDS] = words(&KEEP[SHORT - length.min(8 * WORDS)..]);
-                (std::array::from_fn(|at| read[at] & keep[at]), length)
+            || {
+                for (starts, ends) in blocks.iter().zip(self.offsets[1..].as_chunks::<64>().0) {
+                    let mut places = [0; 64];
+                    places.iter_mut().zip(starts).for_each(|(place, &start)| *place = start as u32 + skipped);
+                    let mut read = words_at(bytes, &places, 0);
+                    (0..64).for_each(|at| read[at] &= own_bytes(ends[at].wrapping_sub(starts[at]) as u32));
+                    words.extend_from_slice(&read);
+                }
             },
-        )
+        );
+        let word_of = |string: &[u8]| {
+            string.iter().skip(skipped as usize).take(8).rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
+        };
+        words.extend((words.len()..self.len()).map(|at| word_of(self.get(at))));
+        words
+    }
+
+    /// The length of each string.
+    #[inline(always)]
+    pub fn lengths(&self) -> impl ExactSizeIterator<Item = u32> {
+        self.offsets[1..].iter().zip(&self.offsets[..]).map(|(end, start)| end.wrapping_sub(*start) as u32)
     }
 }
 

@@ -181,12 +181,7 @@ fn string_array(Strings { offsets, bytes }: Strings, text: bool, nulls: Option<N
         return None;
     }
     let joined = bytes.get(usize::try_from(first).ok()?..last as usize)?;
-    if text
-        && !vectorized(
-            #[inline(always)]
-            || joined.iter().fold(0, |all, byte| all | byte).is_ascii(),
-        )
-    {
+    if text && !joined.is_ascii() {
         let joined = simdutf8::basic::from_utf8(joined).ok()?;
         offsets.iter().all(|&offset| joined.is_char_boundary((offset - first) as usize)).then_some(())?;
     }

@@ -13,11 +13,12 @@ use super::grammar::{Beyond, Parsed};
 use super::layout::Layout;
 use super::records::{Flaw, Records, Stretch};
 use super::{Dialect, Options};
+use crate::CodePage;
 use crate::input::{Input, Scratch};
 use crate::text::{Cells, ColumnBuilder, Conventions, Evidence, Fault, InferringBuilder, Span};
 
 /// The bytes of a piece, and the more that it gets for each cell of a wide record.
-const PIECE: usize = 192 << 10;
+const PIECE: usize = 128 << 10;
 const PIECE_PER_CELL: usize = 512;
 /// Bytes read past a range's end, in the hope that its last record ends there.
 const OVERHANG: usize = 2 << 10;
@@ -114,6 +115,10 @@ pub struct Decoder<'a> {
     expected_bytes: Option<u64>,
     cut: Records,
     spans: Vec<Span>,
+    /// For each cell, whether it has been quoted in some row.
+    was_quoted: Vec<bool>,
+    /// Whether to leave the check of UTF-8 to [`Self::finish`], which is quicker but fails as a whole.
+    pub trusts_text: bool,
 }
 
 impl<'a> Decoder<'a> {
@@ -142,6 +147,8 @@ impl<'a> Decoder<'a> {
             expected_bytes,
             cut: Records::default(),
             spans: Vec::new(),
+            was_quoted: Vec::new(),
+            trusts_text: false,
         }
     }
 
@@ -173,7 +180,7 @@ impl<'a> Decoder<'a> {
                 }
                 (end, _) => {
                     self.convert(feed, data, lines);
-                    lines += memchr::memchr_iter(feed.dialect.newline, &data[..end]).count() as u64;
+                    lines += self.cut.lines(data, &feed.dialect) as u64;
                     start += end as u64;
                 }
             }
@@ -184,14 +191,16 @@ impl<'a> Decoder<'a> {
     fn convert(&mut self, feed: &Feed, data: &[u8], lines: u64) {
         let (rows, plan) = (self.cut.rows(), self.plan);
         let doubled = feed.dialect.doubled().filter(|_| self.cut.has_doubled_quotes);
-        let is_utf8 = feed.conventions.codepage.reads_as_utf8(&data[..self.cut.end]);
+        let codepage = feed.conventions.codepage;
+        let is_utf8 = self.trusts_text && codepage == CodePage::Utf8 || codepage.reads_as_utf8(&data[..self.cut.end]);
         let (mut faults, mut causes) = (Vec::new(), Vec::new());
         let mut has_cell = vec![false; plan.columns.len()];
-        for (cell, index) in
-            feed.layout.columns.iter().enumerate().filter_map(|(cell, column)| Some((cell, (*column)?)))
-        {
+        self.was_quoted.resize(feed.layout.columns.len(), false);
+        let mapped = feed.layout.columns.iter().enumerate().filter_map(|(cell, column)| Some((cell, (*column)?)));
+        let (likely_quoted, others): (Vec<_>, Vec<_>) = mapped.partition(|&(cell, _)| self.was_quoted[cell]);
+        for (cell, index) in likely_quoted.into_iter().chain(others) {
             has_cell[index] = true;
-            self.cut.column(data, &feed.dialect, cell, &mut self.spans);
+            self.was_quoted[cell] |= self.cut.column(data, &feed.dialect, cell, &mut self.spans);
             let cells = Cells { data, spans: &self.spans, doubled, is_utf8, conventions: &feed.conventions };
             self.builders[index].append(&cells, &mut faults);
             causes.extend(faults.drain(..).map(|Fault { row, problem }| (row, index, problem, self.spans[row])));
@@ -207,7 +216,7 @@ impl<'a> Decoder<'a> {
         }
 
         // A record is rejected once, for the first of its cells that is at fault.
-        causes.sort_by_key(|&(row, ..)| row);
+        causes.sort_by_key(|&(row, _, _, span)| (row, span.start()));
         causes.dedup_by_key(|&mut (row, ..)| row);
         self.faulty_rows.extend(causes.iter().map(|(row, ..)| self.rows + row));
         let cells = Cells { data, spans: &[], doubled, is_utf8, conventions: &feed.conventions };

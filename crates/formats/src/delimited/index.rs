@@ -19,7 +19,9 @@ const BLOCK: usize = 64;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Seen {
     pub records: usize,
-    pub quotes: bool,
+    /// At least as many as those records have.
+    pub quoted_cells: usize,
+    pub quoted_newlines: bool,
     pub doubled_quotes: bool,
 }
 
@@ -41,8 +43,13 @@ pub fn scan(level: Level, data: &[u8], from: usize, dialect: &Dialect, starts: &
         _ => scan_with::<Portable>(data, from, dialect, starts),
     };
     let whole = starts[first..].iter().rposition(|&start| data[start as usize - 1] == dialect.newline);
-    starts.truncate(first + whole.map_or(0, |last| last + 1));
-    seen
+    let kept = first + whole.map_or(0, |last| last + 1);
+    // The cells of the unfinished record were counted too.
+    let is_quoted = |start: &&u32| dialect.quote.is_some() && data.get(**start as usize).copied() == dialect.quote;
+    let quoted_cells =
+        seen.quoted_cells.saturating_sub(starts[kept.max(first + 1) - 1..].iter().filter(is_quoted).count());
+    starts.truncate(kept);
+    Seen { quoted_cells, ..seen }
 }
 
 /// The three steps that each level does its own way. Only [`scan`] names an implementation, and
@@ -85,13 +92,13 @@ fn scan_with<V: Vectors>(data: &[u8], from: usize, dialect: &Dialect, starts: &m
     let (out, mut count) = (starts.spare_capacity_mut(), 0);
     // What the last byte of the block before was: inside quotes, a separator, a closing quote, a CR after one.
     let (mut was_inside, mut was_separator, mut was_closing, mut was_return) = (0u64, 1, 0, 0);
-    let (mut records, mut any_quotes, mut any_doubled) = (0, 0, 0);
+    let (mut records, mut quoted_cells, mut any_newlines, mut any_doubled) = (0, 0, 0, 0);
     for index in 0..=whole.len() {
         let block = whole.get(index).unwrap_or(&last);
         let (quotes, newlines) = (V::equal(block, quote) & quoting, V::equal(block, newline));
         let mut separators = V::equal(block, delimiter) | newlines;
         let mut irregular = 0;
-        if any_quotes | quotes != 0 {
+        if quoted_cells | quotes != 0 {
             let inside = V::prefix_xor(quotes) ^ was_inside;
             separators &= !inside;
             let (opening, closing) = (quotes & inside, quotes & !inside);
@@ -102,7 +109,8 @@ fn scan_with<V: Vectors>(data: &[u8], from: usize, dialect: &Dialect, starts: &m
                 | after_closing & !(separators | doubled | returns)
                 | (returns << 1 | was_return) & !newlines;
             (was_inside, was_closing, was_return) = ((inside as i64 >> 63) as u64, closing >> 63, returns >> 63);
-            (any_quotes, any_doubled) = (1, any_doubled | doubled);
+            quoted_cells += u64::from((opening & !doubled).count_ones());
+            (any_newlines, any_doubled) = (any_newlines | newlines & inside, any_doubled | doubled);
         }
         was_separator = separators >> 63;
         separators &= irregular.wrapping_sub(1) & !irregular;
@@ -116,7 +124,12 @@ fn scan_with<V: Vectors>(data: &[u8], from: usize, dialect: &Dialect, starts: &m
     }
     // SAFETY: `positions` wrote one place for each bit that `count` has counted.
     unsafe { starts.set_len(starts.len() + count) };
-    Seen { records, quotes: any_quotes != 0, doubled_quotes: any_doubled != 0 }
+    Seen {
+        records,
+        quoted_cells: quoted_cells as usize,
+        quoted_newlines: any_newlines != 0,
+        doubled_quotes: any_doubled != 0,
+    }
 }
 
 struct Portable;
@@ -185,7 +198,8 @@ mod x86 {
             };
             // SAFETY: see `Vectors`; each store covers one group of 16 places.
             unsafe {
-                let mut found = _mm512_maskz_compress_epi8(mask, _mm512_loadu_si512(RAMP.as_ptr().cast()));
+                let ramp = _mm512_loadu_si512(RAMP.as_ptr().cast());
+                let mut found = _mm512_mask_compress_epi8(ramp, mask, ramp);
                 for (group, written) in out.as_chunks_mut::<16>().0.iter_mut().zip([16, 32, 48, 64]) {
                     let positions = _mm512_add_epi32(
                         _mm512_cvtepu8_epi32(_mm512_castsi512_si128(found)),

@@ -24,7 +24,10 @@ pub struct Records {
     /// Where the first record that is not among these starts.
     pub end: usize,
     cells: usize,
-    has_quotes: bool,
+    /// At least as many quoted cells as the columns not yet asked for have.
+    quoted_cells: usize,
+    /// Whether the rows are the only records, and each is one line.
+    is_uniform: bool,
     /// Whether the plain parser took any row, whose quotes may then have blanks around them.
     has_irregular: bool,
     /// Whether any quote may be doubled.
@@ -75,9 +78,10 @@ impl Records {
             if let Some(level) = level {
                 let first = self.starts.len() - 1;
                 let seen = index::scan(level, data, self.end, dialect, &mut self.starts);
-                self.has_quotes |= seen.quotes;
+                self.quoted_cells = self.quoted_cells.saturating_add(seen.quoted_cells);
                 self.has_doubled_quotes |= seen.doubled_quotes;
-                self.take_indexed(stretch, dialect, first, seen.records);
+                self.is_uniform =
+                    self.take_indexed(stretch, dialect, first, seen.records) && first == 0 && !seen.quoted_newlines;
                 if self.end == data.len() || self.end > last_start {
                     break;
                 }
@@ -88,7 +92,8 @@ impl Records {
             match dialect.parse(data, self.end, beyond, &mut self.starts) {
                 Parsed::Unfinished => break,
                 Parsed::Whole { .. } => {
-                    (self.has_quotes, self.has_irregular, self.has_doubled_quotes) = (true, true, true);
+                    (self.quoted_cells, self.is_uniform) = (usize::MAX, false);
+                    (self.has_irregular, self.has_doubled_quotes) = (true, true);
                     self.take(data, first..self.starts.len() - 1);
                 }
                 Parsed::BadQuote { next, cell, closed } => {
@@ -98,20 +103,20 @@ impl Records {
                         flaw: Flaw::Quote { cell, closed },
                     });
                     self.starts.push(next as u32);
-                    self.end = next;
+                    (self.end, self.is_uniform) = (next, false);
                 }
             }
         }
     }
 
-    /// Takes the records whose cells start at `starts[first..]`.
+    /// Takes the records whose cells start at `starts[first..]`. Returns whether all are rows.
     fn take_indexed(
         &mut self,
         Stretch { data, last_start, .. }: Stretch,
         dialect: &Dialect,
         first: usize,
         records: usize,
-    ) {
+    ) -> bool {
         let (starts, cells) = (&self.starts[first..], self.cells);
         let ends_line = |start: u32| data[start as usize - 1] == dialect.newline;
         if starts.len() - 1 == records * cells && starts.iter().step_by(cells).skip(1).all(|&start| ends_line(start)) {
@@ -119,7 +124,7 @@ impl Records {
                 starts[..starts.len() - 1].partition_point(|&start| start as usize <= last_start).div_ceil(cells);
             self.rows.extend((0..wanted).map(|row| (first + row * cells) as u32));
             self.end = starts[wanted * cells] as usize;
-            return;
+            return true;
         }
         let mut record = first;
         for next in first + 1..self.starts.len() {
@@ -128,6 +133,7 @@ impl Records {
                 record = next;
             }
         }
+        false
     }
 
     /// Takes the record with these cells.
@@ -148,52 +154,66 @@ impl Records {
         self.rows.len()
     }
 
+    /// The lines that the records take.
+    pub fn lines(&self, data: &[u8], dialect: &Dialect) -> usize {
+        if self.is_uniform { self.rows.len() } else { memchr::memchr_iter(dialect.newline, &data[..self.end]).count() }
+    }
+
     /// A row's bytes, with the line end.
     pub fn row_bytes(&self, row: usize) -> Range<usize> {
         let first = self.rows[row] as usize;
         self.starts[first] as usize..self.end.min(self.starts[first + self.cells] as usize)
     }
 
-    /// Where the text of one cell of every row lies.
-    pub fn column(&self, data: &[u8], dialect: &Dialect, cell: usize, spans: &mut Vec<Span>) {
+    /// Where the text of one cell of every row lies, and whether any is quoted. Each cell is asked
+    /// for once. Once every quoted one has been seen, the others need no look at the data, so those
+    /// likely to be quoted are best asked for first.
+    pub fn column(&mut self, data: &[u8], dialect: &Dialect, cell: usize, spans: &mut Vec<Span>) -> bool {
         spans.resize(self.rows.len(), Span::default());
-        let starts = &self.starts[cell.min(self.starts.len())..];
         let byte = |at: usize| data.get(at).copied().unwrap_or(0);
-        let before_return = cell + 1 == self.cells;
-        let quote = dialect.quote.filter(|_| self.has_quotes);
-        let minds_blanks = dialect.trims || self.has_irregular;
-        let null_length = dialect.null.as_ref().map_or(usize::MAX, Vec::len);
-        macro_rules! each {
-            (|$start:ident, $end:ident| $span:expr) => {
-                vectorized(
-                    #[inline(always)]
-                    || {
-                        for (span, &row) in spans.iter_mut().zip(&self.rows) {
-                            let bounds = &starts[row as usize..row as usize + 2];
-                            let ($start, $end) = (bounds[0] as usize, bounds[1] as usize - 1);
-                            *span = $span;
-                        }
-                    },
-                )
-            };
-        }
+        let quote = dialect.quote.filter(|_| self.quoted_cells > 0);
+        let quote_or_none = quote.map_or(u16::MAX, u16::from);
         let unquoted = |start: usize, end: usize| {
-            let quoted = quote == Some(byte(start));
+            let quoted = u16::from(byte(start)) == quote_or_none;
             Span::new(start + usize::from(quoted), end - start - 2 * usize::from(quoted), quoted)
         };
+        let is_last = cell + 1 == self.cells;
         let without_return = |start: usize, end: usize| {
-            end - usize::from(before_return & (end > start) & (byte(end.wrapping_sub(1)) == b'\r'))
+            end - usize::from(is_last & (end > start) & (byte(end.wrapping_sub(1)) == b'\r'))
         };
-        match (minds_blanks || dialect.null.is_some(), before_return, quote) {
-            (false, false, None) => each!(|start, end| Span::new(start, end - start, false)),
-            (false, false, _) => each!(|start, end| unquoted(start, end)),
-            (false, true, _) => each!(|start, end| unquoted(start, without_return(start, end))),
-            (true, ..) => each!(|start, end| {
+        let null_length = dialect.null.as_ref().map_or(usize::MAX, Vec::len);
+        match (dialect.trims || self.has_irregular || dialect.null.is_some(), is_last, quote) {
+            (false, false, None) => self.each_row(cell, spans, |start, end| Span::new(start, end - start, false)),
+            (false, false, _) => self.each_row(cell, spans, unquoted),
+            (false, true, _) => self.each_row(cell, spans, |start, end| unquoted(start, without_return(start, end))),
+            (true, ..) => self.each_row(cell, spans, |start, end| {
                 let end = without_return(start, end);
                 let is_special =
                     (byte(start) == b' ') | (byte(end.wrapping_sub(1)) == b' ') | (end - start == null_length);
                 if is_special { dialect.span(data, start, end) } else { unquoted(start, end) }
             }),
+        }
+        let quoted = quote.map_or(0, |_| {
+            vectorized(
+                #[inline(always)]
+                || spans.iter().filter(|span| span.is_quoted()).count(),
+            )
+        });
+        self.quoted_cells -= quoted;
+        quoted > 0
+    }
+
+    #[inline(never)]
+    fn each_row(&self, cell: usize, spans: &mut [Span], span_of: impl Fn(usize, usize) -> Span) {
+        let span_at = |first: usize, starts: &[u32]| span_of(starts[first] as usize, starts[first + 1] as usize - 1);
+        if self.is_uniform && cell + 1 < self.cells {
+            for (span, row) in spans.iter_mut().zip(self.starts.chunks_exact(self.cells)) {
+                *span = span_at(cell, row);
+            }
+        } else {
+            for (span, &row) in spans.iter_mut().zip(&self.rows) {
+                *span = span_at(row as usize + cell, &self.starts);
+            }
         }
     }
 }
@@ -207,6 +227,10 @@ mod tests {
     fn cut(stretch: Stretch, dialect: &Dialect, cells: usize, level: Option<Level>) -> Outcome {
         let (mut records, mut spans) = (Records::default(), Vec::new());
         records.cut(stretch, dialect, cells, level);
+        assert_eq!(
+            records.lines(stretch.data, dialect),
+            stretch.data[..records.end].iter().filter(|&&byte| byte == dialect.newline).count()
+        );
         let conventions = crate::text::Conventions::default();
         let doubled = dialect.doubled().filter(|_| records.has_doubled_quotes);
         let reader =

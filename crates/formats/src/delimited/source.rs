@@ -255,7 +255,7 @@ impl DelimitedSource {
     }
 
     /// Decodes parts, taking `start` as the start of one that follows a cut. Inferred columns are
-    /// read again until their types hold every cell.
+    /// read again until their types hold every cell, and invalid text again to find its records.
     fn decode(&self, parts: &[Part], start: u64) -> Result<Attempt> {
         let first_start = |part: &Part| {
             if part.after.is_some() { (start, 0) } else { (part.feed.layout.start, part.feed.layout.lines_before) }
@@ -266,14 +266,18 @@ impl DelimitedSource {
                 part.last_start.min(part.feed.input.length().unwrap_or(u64::MAX)).saturating_sub(first_start(part).0)
             })
             .sum();
-        let mut known = self.known();
+        let (mut known, mut trusts_text) = (self.known(), true);
         loop {
             let (mut decoder, mut end) = (Decoder::new(&self.plan, known.as_deref(), bytes), (0, 0));
+            decoder.trusts_text = trusts_text;
             for part in parts {
                 let (start, lines) = first_start(part);
                 end = decoder.read(&part.feed, start, part.last_start, lines)?;
             }
-            let output = decoder.finish()?;
+            let output = match decoder.finish() {
+                Err(_) if std::mem::take(&mut trusts_text) => continue,
+                finished => finished?,
+            };
             let found: Vec<_> = output.findings.iter().map(|(evidence, _)| *evidence).collect();
             if !known.iter().flatten().zip(&found).any(|(known, found)| known.is_outdated_by(*found)) {
                 return Ok(Attempt { output, end });

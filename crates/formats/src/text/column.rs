@@ -3,12 +3,11 @@
 use arrow_array::ArrayRef;
 use arrow_buffer::{BooleanBufferBuilder, NullBuffer};
 use longshore_core::calendar::join_picos;
-use longshore_core::simd::{Level, mask_of, set_bits};
-use longshore_core::values::{float_key, real_key};
+use longshore_core::simd::{mask_of, set_bits, vectorized};
 use longshore_core::{ColumnType, Error, Result, Shape, StringsBuilder, Values};
 
-use super::quick::Quick;
-use super::{Cells, Conventions, Problem, Span, number, strings, value};
+use super::quick::{Block, DECLINED, LANES, Lanes};
+use super::{Cells, Conventions, Problem, Span, strings, value};
 
 /// A cell that was not accepted. Its row holds a filler, and the caller drops that row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,12 +93,9 @@ impl ColumnBuilder {
         let (ty, first) = (self.ty, self.valid.len());
         let Outcome { declined, mut filled } = match &mut self.values {
             Builder::Strings(out) => Outcome { declined: Vec::new(), filled: append_strings(ty, cells, out, faults) },
-            Builder::Ints(out) => {
-                out.resize(first + cells.spans.len(), 0);
-                read_quickly(ty, cells, leeway, &mut out[first..])
-            }
+            Builder::Ints(out) => read_quickly(ty, cells, leeway, out),
             Builder::Wide(out) => {
-                let mut narrow = vec![0; cells.spans.len()];
+                let mut narrow = Vec::new();
                 let outcome = read_quickly(ty, cells, leeway, &mut narrow);
                 match ty {
                     ColumnType::Timestamp { .. } => out.extend(narrow.into_iter().map(|micros| join_picos(micros, 0))),
@@ -167,7 +163,7 @@ pub fn read_value(ty: ColumnType, text: &str) -> Result<ArrayRef> {
 /// Returns a bit for each cell that is not NULL.
 fn append_strings(ty: ColumnType, cells: &Cells, out: &mut StringsBuilder, faults: &mut Vec<Fault>) -> Vec<u64> {
     let mut filled = Vec::with_capacity(cells.spans.len() / 64 + 1);
-    longshore_core::simd::vectorized(
+    vectorized(
         #[inline(always)]
         || {
             for spans in cells.spans.chunks(64) {
@@ -193,89 +189,73 @@ fn append_strings(ty: ColumnType, cells: &Cells, out: &mut StringsBuilder, fault
     filled
 }
 
-fn read_quickly(ty: ColumnType, cells: &Cells, leeway: Leeway, out: &mut [i64]) -> Outcome {
-    let level = Level::best();
-    // One copy of each loop per level, so that no loop asks which level it is.
-    match level {
-        Level::Portable => read_at_level(Level::Portable, ty, cells, leeway, out),
-        _ => level.run(
-            #[inline(always)]
-            || read_at_level(level, ty, cells, leeway, out),
-        ),
-    }
-}
-
-#[inline(always)]
-fn read_at_level(level: Level, ty: ColumnType, cells: &Cells, leeway: Leeway, out: &mut [i64]) -> Outcome {
+/// Appends a value for each cell, which is 0 where the cell is empty or declined.
+fn read_quickly(ty: ColumnType, cells: &Cells, leeway: Leeway, out: &mut Vec<i64>) -> Outcome {
     use ColumnType::*;
-    let (conventions, spans) = (cells.conventions, cells.spans);
-    let quick = Quick { level, data: cells.data, point: conventions.point };
-    let (scale, limit) = (usize::from(ty.scale()), value::greatest(ty).min(i64::MAX.into()) as u64);
+    use Leeway::{Full, Printed};
+    let Conventions { point, date, time, timestamp, .. } = cells.conventions;
+    let (point, scale, limit) = (*point, ty.scale().into(), value::greatest(ty).min(i64::MAX.into()) as u64);
     macro_rules! each {
-        (|$span:ident| $read:expr) => {
-            each_filled(
-                spans,
+        (|$block:ident| $read:expr) => {
+            each_block(
+                cells,
                 out,
                 #[inline(always)]
-                |$span: Span| $read,
+                |$block: Block| $read,
             )
         };
     }
     match (ty, leeway) {
-        (SmallInt | Integer | BigInt, Leeway::Full) => {
-            each!(|span| quick.number::<false, false>(span)?.scaled(0, limit))
+        (SmallInt | Integer | BigInt, Full) => each!(|block| block.exact::<false, false>(point, 0, limit)),
+        (Decimal { .. }, Full) => each!(|block| block.exact::<true, false>(point, scale, limit)),
+        (BigInt, Printed { greatest, .. }) => each!(|block| block.exact::<false, true>(point, 0, limit.min(greatest))),
+        (Decimal { .. }, Printed { greatest, .. }) => {
+            each!(|block| block.exact::<true, true>(point, scale, limit.min(greatest)))
         }
-        (Decimal { .. }, Leeway::Full) => each!(|span| quick.number::<true, false>(span)?.scaled(scale, limit)),
-        (BigInt, Leeway::Printed { greatest, .. }) => {
-            each!(|span| quick.number::<false, true>(span)?.scaled(0, limit.min(greatest)))
+        (Double, Full) => each!(|block| block.doubles(point)),
+        (Boolean, Full) => each!(|block| block.booleans::<false>()),
+        (Boolean, Printed { .. }) => each!(|block| block.booleans::<true>()),
+        (Date, Full) if date.is_none() => each!(|block| block.dates::<false>()),
+        (Date, Printed { .. }) if date.is_none() => each!(|block| block.dates::<true>()),
+        (Time, Full) if time.is_none() => each!(|block| block.times::<false>()),
+        (Time, Printed { .. }) if time.is_none() => each!(|block| block.times::<true>()),
+        (Timestamp { precision, zoned }, Full | Printed { exact_timestamps: false, .. }) if timestamp.is_none() => {
+            each!(|block| {
+                let local = zoned.then(|| block.without_utc());
+                Block { spans: local.as_ref().unwrap_or(block.spans), ..block }
+                    .timestamps::<false>(precision.min(6).into())
+            })
         }
-        (Decimal { .. }, Leeway::Printed { greatest, .. }) => {
-            each!(|span| quick.number::<true, true>(span)?.scaled(scale, limit.min(greatest)))
+        (Timestamp { precision, zoned: false }, Printed { .. }) if timestamp.is_none() => {
+            each!(|block| block.timestamps::<true>(precision.min(6).into()))
         }
-        (Double, Leeway::Full) => each!(|span| {
-            let short = if span.length() <= 17 {
-                quick.number::<true, false>(span).and_then(|number| number.double())
-            } else {
-                None
-            };
-            short.or_else(|| number::float(span.of(quick.data), quick.point).ok()).map(float_key)
-        }),
-        (Real, Leeway::Full) => each!(|span| number::float(span.of(quick.data), quick.point).ok().map(real_key)),
-        (Boolean, Leeway::Full) => each!(|span| value::boolean(span.of(quick.data)).map(i64::from)),
-        (Date, Leeway::Full) if conventions.date.is_none() => each!(|span| quick.date::<false>(span)),
-        (Date, Leeway::Printed { .. }) if conventions.date.is_none() => each!(|span| quick.date::<true>(span)),
-        (Time, Leeway::Full) if conventions.time.is_none() => each!(|span| quick.time::<false>(span)),
-        (Time, Leeway::Printed { .. }) if conventions.time.is_none() => each!(|span| quick.time::<true>(span)),
-        (Timestamp { precision, zoned }, Leeway::Full | Leeway::Printed { exact_timestamps: false, .. })
-            if conventions.timestamp.is_none() =>
-        {
-            each!(|span| quick.timestamp::<false>(span, precision.min(6).into(), zoned))
-        }
-        (Timestamp { precision, zoned: false }, Leeway::Printed { .. }) if conventions.timestamp.is_none() => {
-            each!(|span| quick.timestamp::<true>(span, precision.min(6).into(), false))
-        }
-        _ => each!(|_span| None),
+        _ => each!(|_block| [DECLINED; LANES]),
     }
 }
 
-/// Reads every cell that has text. Walking a mask of those takes no branch on each NULL.
 #[inline(always)]
-fn each_filled(spans: &[Span], out: &mut [i64], read: impl Fn(Span) -> Option<i64>) -> Outcome {
-    let mut outcome = Outcome { declined: Vec::new(), filled: Vec::with_capacity(spans.len() / 64 + 1) };
-    for (spans, out) in spans.chunks(64).zip(out.chunks_mut(64)) {
-        let (filled, mut declined) = (mask_of(spans, |span| span.length() > 0), 0u64);
-        for row in set_bits(filled) {
-            match read(spans[row]) {
-                Some(value) => out[row] = value,
-                None => {
-                    std::hint::cold_path();
-                    declined |= 1 << row;
+fn each_block(cells: &Cells, out: &mut Vec<i64>, read: impl Fn(Block) -> Lanes) -> Outcome {
+    let mut outcome = Outcome { declined: Vec::new(), filled: Vec::with_capacity(cells.spans.len() / LANES + 1) };
+    let ((whole, rest), end) = (cells.spans.as_chunks::<LANES>(), out.len() + cells.spans.len());
+    let mut last = [Span::default(); LANES];
+    last[..rest.len()].copy_from_slice(rest);
+    vectorized(
+        #[inline(always)]
+        || {
+            for index in 0..cells.spans.len().div_ceil(LANES) {
+                let spans = whole.get(index).unwrap_or(&last);
+                let filled = mask_of(spans, |span| span.length() > 0);
+                let mut values = if filled == 0 { [0; LANES] } else { read(Block { data: cells.data, spans }) };
+                let declined = mask_of(&values, |value| value == DECLINED);
+                if declined != 0 {
+                    values.iter_mut().for_each(|value| *value = if *value == DECLINED { 0 } else { *value });
+                    outcome.declined.extend(set_bits(declined & filled).map(|lane| index * LANES + lane));
                 }
+                out.extend_from_slice(bytemuck::cast_slice(&values));
+                outcome.filled.push(filled);
             }
-        }
-        let first = outcome.filled.len() * 64;
-        outcome.declined.extend(set_bits(declined).map(|row| first + row));
-        outcome.filled.push(filled);
-    }
+        },
+    );
+    out.truncate(end);
     outcome
 }

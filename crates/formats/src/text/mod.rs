@@ -4,7 +4,6 @@
 //! commonest spellings also have a quick one in [`quick`], which gives the same value or declines.
 
 mod column;
-mod digits;
 mod infer;
 mod moment;
 mod number;
@@ -52,39 +51,37 @@ impl Default for Conventions {
 }
 
 /// Where a cell's text lies, without any quotes around it.
+///
+/// One word, so that loops over spans vectorize: the start in its high half, and in its low half
+/// twice the length, plus one if the cell was quoted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(C, align(8))]
-pub struct Span {
-    start: u32,
-    /// The length times two, plus one if the cell was quoted. So 0 is NULL.
-    extent: u32,
-}
+pub struct Span(u64);
 
 impl Span {
     /// A cell that is NULL if it is empty and not quoted.
     #[inline(always)]
     pub fn new(start: usize, length: usize, quoted: bool) -> Self {
-        Self { start: start as u32, extent: (length as u32) << 1 | u32::from(quoted) }
+        Self((start as u64) << 32 | (length as u64) << 1 | u64::from(quoted))
     }
 
     #[inline(always)]
     pub(crate) fn start(self) -> usize {
-        self.start as usize
+        (self.0 >> 32) as usize
     }
 
     #[inline(always)]
     pub(crate) fn length(self) -> usize {
-        (self.extent >> 1) as usize
+        (self.0 >> 1 & 0x7FFF_FFFF) as usize
     }
 
     #[inline(always)]
     pub(crate) fn is_quoted(self) -> bool {
-        self.extent & 1 == 1
+        self.0 & 1 == 1
     }
 
     #[inline(always)]
     pub(crate) fn is_null(self) -> bool {
-        self.extent == 0
+        self.0 << 32 == 0
     }
 
     /// Its text within `data`.
@@ -103,7 +100,8 @@ pub struct Cells<'a> {
     pub spans: &'a [Span],
     /// The quote, if it may stand doubled inside quoted cells.
     pub doubled: Option<u8>,
-    /// Whether `data` is known to be UTF-8 that needs no conversion.
+    /// Whether `data` is taken for UTF-8 that needs no conversion. If it is not, finishing a text
+    /// column fails.
     pub is_utf8: bool,
     /// How values are spelled.
     pub conventions: &'a Conventions,

@@ -14,19 +14,21 @@ pub fn append_text(ty: ColumnType, cells: &Cells, out: &mut StringsBuilder, faul
         #[inline(always)]
         || cells.spans.iter().fold(0, |longest, span| span.length().max(longest)),
     );
-    let unpadded: Vec<Span>;
-    let mut spans = cells.spans;
-    if ty.ignores_trailing_blanks() && spans.iter().any(|span| span.of(cells.data).last() == Some(&b' ')) {
-        unpadded = spans
-            .iter()
-            .map(|&span| Span::new(span.start(), without_padding(span.of(cells.data)).len(), span.is_quoted()))
-            .collect();
-        spans = &unpadded;
-    }
+    let unpadded = || -> Vec<Span> {
+        let unpadded =
+            |span: &Span| Span::new(span.start(), without_padding(span.of(cells.data)).len(), span.is_quoted());
+        cells.spans.iter().map(unpadded).collect()
+    };
+    let is_char = ty.ignores_trailing_blanks();
     if cells.is_utf8 {
-        copy(&Cells { spans, ..*cells }, longest, out);
+        let first_byte = out.bytes.len();
+        copy(cells, longest, out);
+        if is_char && memchr::memchr(b' ', &out.bytes[first_byte..]).is_some() {
+            out.truncate(first);
+            copy(&Cells { spans: &unpadded(), ..*cells }, longest, out);
+        }
     } else {
-        for (row, &span) in spans.iter().enumerate() {
+        for (row, &span) in if is_char { unpadded().into() } else { Cow::from(cells.spans) }.iter().enumerate() {
             let bytes = cells.bytes(span);
             let text = cells.conventions.codepage.decode(&bytes);
             faults.extend(text.is_none().then_some(Fault { row, problem: Problem::NotInCodePage }));

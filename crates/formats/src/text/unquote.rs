@@ -38,7 +38,9 @@ fn in_vectors(raw: &[u8], quote: u8, out: &mut Vec<u8>) {
         let quotes = _mm512_mask_cmpeq_epi8_mask(present, bytes, _mm512_set1_epi8(quote as i8));
         let kept = present & !_pdep_u64(0xAAAA_AAAA_AAAA_AAAA >> (quotes_seen % 2), quotes);
         // SAFETY: no more has been added than was read, so these 64 bytes are within the reserve.
-        unsafe { _mm512_storeu_si512(out.as_mut_ptr().add(length).cast(), _mm512_maskz_compress_epi8(kept, bytes)) };
+        unsafe {
+            _mm512_storeu_si512(out.as_mut_ptr().add(length).cast(), _mm512_mask_compress_epi8(bytes, kept, bytes))
+        };
         length += kept.count_ones() as usize;
         quotes_seen += quotes.count_ones();
     }

@@ -1,112 +1,114 @@
 //! From values to codes.
 //!
-//! A cuckoo table: each fingerprint has two possible slots, so a search takes no branch, however
-//! hits and misses mix. An entry that finds no slot is left out, and its values stay unencoded.
+//! A few entries are simply all compared, in vectors. More go in a cuckoo table: each fingerprint
+//! has two possible slots, so a search takes no branch, however hits and misses mix. An entry that
+//! finds no slot is left out, and its values stay unencoded.
 
-use arrow_buffer::ScalarBuffer;
-use longshore_core::Strings;
-use longshore_core::simd::vectorized;
 use std::hint::select_unpredictable;
 
-use super::Dense;
-use super::fingerprint::{self, Reach, scramble};
+use longshore_core::simd::vectorized;
 
+use super::Dense;
+use super::fingerprint::{Fingerprints, Reach, scramble};
+
+const FEW_ENTRIES: usize = 8;
 /// How often entries may displace one another for one insertion.
 const MOST_MOVES: usize = 64;
+/// Values whose slots are computed together.
+const STRIDE: usize = 256;
 
 pub struct Lookup {
-    /// A code in each slot. A free slot holds 0, which the comparison of fingerprints refutes.
-    slots: Vec<u16>,
-    fingerprints: ScalarBuffer<i64>,
-    /// Each string entry's words and length, where strings are short enough to compare so.
-    heads: Vec<u64>,
     reach: Reach,
+    entries: Fingerprints,
+    /// A fingerprint and its code. A free slot repeats the first entry.
+    slots: Vec<(i64, u32)>,
 }
 
 #[inline(always)]
-fn slots_of(fingerprint: i64, slots: usize) -> [usize; 2] {
+fn slots_of(fingerprint: i64, slots: usize) -> [u32; 2] {
     let hash = scramble(fingerprint as u64);
-    [hash as usize & (slots - 1), (hash >> 32) as usize & (slots - 1)]
+    [hash as u32 & (slots as u32 - 1), (hash >> 32) as u32 & (slots as u32 - 1)]
 }
 
 impl Lookup {
     pub fn new(entries: &Dense) -> Self {
-        fn heads<const WORDS: usize>(strings: &Strings) -> Vec<u64> {
-            strings.heads::<WORDS>().flat_map(|(words, length)| words.into_iter().chain([length as u64])).collect()
-        }
-        let fingerprints = fingerprint::of_any(entries);
-        let mut slots = vec![None; (entries.len() * 3).next_power_of_two().max(64)];
-        for code in 0..entries.len() {
-            let (mut homeless, mut vacated) = (code as u16, usize::MAX);
+        let reach = Reach::of(entries);
+        let entries = Fingerprints::of(entries, reach);
+        let mut slots = vec![None; (entries.numbers.len() * 5 / 2).next_power_of_two().max(256)];
+        for entry in entries.numbers.iter().copied().zip(0..) {
+            let (mut homeless, mut vacated) = (entry, usize::MAX);
             for _ in 0..MOST_MOVES {
-                let [first, second] = slots_of(fingerprints[usize::from(homeless)], slots.len());
+                let [first, second] = slots_of(homeless.0, slots.len()).map(|slot| slot as usize);
                 vacated = if first == vacated || slots[second].is_none() { second } else { first };
                 let Some(displaced) = slots[vacated].replace(homeless) else { break };
                 homeless = displaced;
             }
         }
-        let (reach, heads) = match entries {
-            Dense::Ints(_) => (Reach::Whole, Vec::new()),
-            Dense::Strings(strings) => match Reach::of(strings) {
-                Reach::OneWord => (Reach::OneWord, heads::<1>(strings)),
-                Reach::TwoWords => (Reach::TwoWords, heads::<2>(strings)),
-                Reach::FourWords => (Reach::FourWords, heads::<4>(strings)),
-                Reach::Whole => (Reach::Whole, Vec::new()),
-            },
-        };
-        Self { slots: slots.into_iter().map(Option::unwrap_or_default).collect(), fingerprints, heads, reach }
-    }
-
-    /// The only code that can have this fingerprint.
-    #[inline(always)]
-    fn candidate(slots: &[u16], fingerprints: &[i64], fingerprint: i64) -> usize {
-        let [first, second] = slots_of(fingerprint, slots.len()).map(|slot| usize::from(slots[slot]));
-        select_unpredictable(fingerprints[first] == fingerprint, first, second)
+        Self { reach, slots: slots.into_iter().map(|slot| slot.unwrap_or((entries.numbers[0], 0))).collect(), entries }
     }
 
     /// The code of each value, or the number of entries where it has none.
     pub fn codes(&self, entries: &Dense, values: &Dense) -> Vec<u32> {
-        let mut codes = vec![entries.len() as u32; values.len()];
-        let (slots, fingerprints) = (&self.slots[..], &self.fingerprints[..]);
-        match (entries, values, self.reach) {
-            (Dense::Ints(_), Dense::Ints(values), _) => vectorized(
-                #[inline(always)]
-                || {
-                    for (code, &value) in codes.iter_mut().zip(values) {
-                        let candidate = Self::candidate(slots, fingerprints, value);
-                        *code = select_unpredictable(fingerprints[candidate] == value, candidate as u32, *code);
-                    }
-                },
-            ),
-            (Dense::Strings(_), Dense::Strings(values), Reach::OneWord) => self.find_short::<1>(values, &mut codes),
-            (Dense::Strings(_), Dense::Strings(values), Reach::TwoWords) => self.find_short::<2>(values, &mut codes),
-            (Dense::Strings(_), Dense::Strings(values), Reach::FourWords) => self.find_short::<4>(values, &mut codes),
-            (Dense::Strings(entries), Dense::Strings(values), Reach::Whole) => {
-                for (code, value) in codes.iter_mut().zip(values.iter()) {
-                    let candidate = Self::candidate(slots, fingerprints, fingerprint::of_bytes(value));
-                    if entries.get(candidate) == value {
-                        *code = candidate as u32;
-                    }
+        let (fingerprints, miss) = (Fingerprints::of(values, self.reach), entries.len() as u32);
+        let mut codes = vec![miss; values.len()];
+        if entries.len() <= FEW_ENTRIES {
+            self.compare(&fingerprints.numbers, &mut codes)
+        } else {
+            self.search(&fingerprints.numbers, &mut codes)
+        }
+        for (known, words) in self.entries.words.iter().zip(&fingerprints.words) {
+            for (code, word) in codes.iter_mut().zip(words) {
+                *code = select_unpredictable(known[(*code as usize).min(known.len() - 1)] == *word, *code, miss);
+            }
+        }
+        if let (Reach::Whole, Dense::Strings(entries), Dense::Strings(values)) = (self.reach, entries, values) {
+            for (code, value) in codes.iter_mut().zip(values.iter()) {
+                if *code != miss && entries.get(*code as usize) != value {
+                    *code = miss;
                 }
             }
-            _ => {}
         }
         codes
     }
 
-    fn find_short<const WORDS: usize>(&self, values: &Strings, codes: &mut [u32]) {
-        let (slots, fingerprints, heads) = (&self.slots[..], &self.fingerprints[..], &self.heads[..]);
+    fn compare(&self, fingerprints: &[i64], codes: &mut [u32]) {
+        // Spare places repeat the last entry, under its own code.
+        let last = self.entries.numbers.len() - 1;
+        let entries: [_; FEW_ENTRIES] =
+            std::array::from_fn(|at| (self.entries.numbers[at.min(last)], at.min(last) as u32));
         vectorized(
             #[inline(always)]
             || {
-                for (code, (words, length)) in codes.iter_mut().zip(values.heads::<WORDS>()) {
-                    let candidate = Self::candidate(slots, fingerprints, fingerprint::of_words(words));
-                    let entry = &heads[candidate * (WORDS + 1)..][..WORDS + 1];
-                    let difference =
-                        (0..WORDS).fold(entry[WORDS] ^ length as u64, |any, at| any | (entry[at] ^ words[at]));
-                    *code = select_unpredictable(difference == 0, candidate as u32, *code);
+                for (code, &fingerprint) in codes.iter_mut().zip(fingerprints) {
+                    *code = entries
+                        .iter()
+                        .fold(*code, |found, &(entry, code)| if entry == fingerprint { code } else { found });
                 }
             },
         );
+    }
+
+    fn search(&self, fingerprints: &[i64], codes: &mut [u32]) {
+        let (slots, mut places) = (&self.slots[..], [[0; 2]; STRIDE]);
+        let Some(last) = slots.len().checked_sub(1) else { return };
+        for (fingerprints, codes) in fingerprints.chunks(STRIDE).zip(codes.chunks_mut(STRIDE)) {
+            vectorized(
+                #[inline(always)]
+                || {
+                    places
+                        .iter_mut()
+                        .zip(fingerprints)
+                        .for_each(|(places, &fingerprint)| *places = slots_of(fingerprint, slots.len()))
+                },
+            );
+            for ((code, &fingerprint), [first, second]) in codes.iter_mut().zip(fingerprints).zip(&places) {
+                let (first, second) = (slots[*first as usize & last], slots[*second as usize & last]);
+                *code = select_unpredictable(
+                    first.0 == fingerprint,
+                    first.1,
+                    select_unpredictable(second.0 == fingerprint, second.1, *code),
+                );
+            }
+        }
     }
 }

@@ -91,7 +91,7 @@ pub struct Codes {
 impl Dictionary {
     /// The dictionary that suits `sample`, if one pays.
     pub fn build(sample: &Dense, economics: Economics) -> Option<Self> {
-        let histogram = Histogram::of(&fingerprint::of_any(sample));
+        let histogram = Histogram::of(&fingerprint::Fingerprints::of(sample, fingerprint::Reach::of(sample)).numbers);
         let choice = partitioning::choose(&histogram.counts, economics)?;
         let mut positions = histogram.examples;
         positions.truncate(*choice.ends.last()? as usize);

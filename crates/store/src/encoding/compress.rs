@@ -1,6 +1,7 @@
 //! Keeping the items of a slice that a mask names.
 //!
-//! AVX-512 does this in one instruction per vector. The plain twin walks the set bits.
+//! AVX-512 does this in one instruction per vector, in its merging form, as the zeroing form waits
+//! for its last result on AMD processors. The plain twin walks the set bits.
 
 #![allow(unsafe_code)]
 
@@ -44,9 +45,9 @@ fn compress_64<T: Pod>(items: &[T; 64], mask: u64, out: &mut Vec<T>) {
         unsafe {
             let vector = _mm512_loadu_si512(items.as_ptr().add(first).cast());
             let kept = if lanes == 8 {
-                _mm512_maskz_compress_epi64(mask as u8, vector)
+                _mm512_mask_compress_epi64(vector, mask as u8, vector)
             } else {
-                _mm512_maskz_compress_epi32(mask as u16, vector)
+                _mm512_mask_compress_epi32(vector, mask as u16, vector)
             };
             _mm512_storeu_si512(out.as_mut_ptr().add(length).cast(), kept);
         }

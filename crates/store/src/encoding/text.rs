@@ -19,7 +19,9 @@ use super::{Encoding, ints};
 const FSST: u8 = 1;
 const ZSTD: u8 = 2;
 
-/// FSST works on pieces of this size, several at a time.
+/// FSST works on this many stretches of text at a time, to overlap their table lookups.
+const LANES: usize = 6;
+/// Recipes are trained and tried on pieces of this size.
 const PIECE: usize = 4096;
 /// Fewer bytes are not worth a zstd frame.
 const SHORT: usize = 96;
@@ -74,8 +76,8 @@ impl SymbolTable {
             .get_or_init(|| Compressor::rebuild_from(&self.symbols[..self.count], &self.lengths[..self.count]));
         let (mut codes, mut ends) = (Vec::with_capacity(plain.len()), Vec::new());
         for stretch in plain.chunks(16 * PIECE) {
-            let pieces: Vec<_> = stretch.chunks(stretch.len().div_ceil(Compressor::DEFAULT_BULK_LANES)).collect();
-            compressor.compress_bulk_into::<{ Compressor::DEFAULT_BULK_LANES }>(&pieces, &mut codes, &mut ends);
+            let pieces: Vec<_> = stretch.chunks(stretch.len().div_ceil(LANES)).collect();
+            compressor.compress_bulk_into::<LANES>(&pieces, &mut codes, &mut ends);
         }
         codes
     }
@@ -172,11 +174,10 @@ impl Recipe {
 
     /// Appends a stream. No strings take no bytes.
     pub fn encode(&self, strings: &Strings, out: &mut Vec<u8>) -> Encoding {
-        let mut lengths = Vec::with_capacity(strings.len());
-        let (starts, ends) = (&strings.offsets[..], &strings.offsets[1..]);
+        let mut lengths = vec![0; strings.len()];
         vectorized(
             #[inline(always)]
-            || lengths.extend(starts.iter().zip(ends).map(|(start, end)| i64::from(end - start))),
+            || lengths.iter_mut().zip(strings.lengths()).for_each(|(wide, length)| *wide = length.into()),
         );
         ints::encode(&lengths, out);
         let plain = strings.joined();

@@ -103,7 +103,7 @@ impl PageEncoder {
         }
         let dictionary = Dictionary::build(values, Economics { plain_bits, reuse: None })
             .filter(|built| built.bits < 0.85 * bits_to_beat);
-        self.pause = if dictionary.is_some() { 0 } else { (self.pause * 4).clamp(4, LONGEST_PAUSE) };
+        self.pause = if dictionary.is_some() { 0 } else { (self.pause * 4).clamp(8, LONGEST_PAUSE) };
         self.rest = self.pause;
         dictionary
     }

@@ -23,10 +23,10 @@ pub fn keys(ty: ColumnType, values: &Values) -> ScalarBuffer<i64> {
             values.iter().map(|&value| value.clamp(i64::MIN.into(), i64::MAX.into()) as i64).collect()
         }
         (Values::Strings(values), _) => {
-            let mut keys = Vec::with_capacity(values.len());
+            let mut keys: Vec<i64> = bytemuck::cast_vec(values.words(0));
             vectorized(
                 #[inline(always)]
-                || keys.extend(values.heads().map(|([word], _)| word.swap_bytes() as i64 ^ i64::MIN)),
+                || keys.iter_mut().for_each(|key| *key = key.swap_bytes() ^ i64::MIN),
             );
             keys.into()
         }
