@@ -1,0 +1,15 @@
+//! Tests that drive the real binary. They are one crate, so that it is linked once.
+
+mod commits;
+mod corpus;
+mod definitions;
+mod dictionaries;
+mod inference;
+mod inputs;
+mod keys;
+mod layouts;
+mod parsing;
+mod queries;
+mod rejects;
+mod round_trip;
+mod support;

@@ -1,0 +1,138 @@
+//! A scratch folder to run the binary in.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use serde_json::Value;
+
+pub struct Scratch(tempfile::TempDir);
+
+#[derive(Debug)]
+pub struct Run {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Run {
+    pub fn of(child: Child) -> Self {
+        let output = child.wait_with_output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text), "{text:?} is not in:\n{}", self.stderr);
+        self
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("no JSON in {self:?}"))
+    }
+
+    /// A load's `read`, `loaded`, `rejected` and `deleted`.
+    pub fn counts(&self) -> [u64; 4] {
+        ["read", "loaded", "rejected", "deleted"].map(|name| self.json()[name].as_u64().unwrap())
+    }
+}
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    /// With a table `t` of these columns.
+    pub fn with_table(columns: &str) -> Self {
+        let scratch = Self::new();
+        scratch.sql(&format!("CREATE TABLE t ({columns})"));
+        scratch
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), bytes).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_longshore"));
+        command.args(args).current_dir(self.0.path()).env_remove("LONGSHORE_DB");
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Run {
+        feed(self.command(args), b"")
+    }
+
+    /// Loads bytes into `t` from a file, with a JSON summary.
+    pub fn load(&self, bytes: impl AsRef<[u8]>, args: &[&str]) -> Run {
+        self.write("in.csv", bytes);
+        self.run(&[&["load", "in.csv", "--into", "t", "--json"], args].concat())
+    }
+
+    /// The same from a pipe.
+    pub fn load_piped(&self, bytes: impl AsRef<[u8]>, args: &[&str]) -> Run {
+        feed(self.command(&[&["load", "-", "--into", "t", "--json"], args].concat()), bytes.as_ref())
+    }
+
+    /// A query's rows as CSV.
+    #[track_caller]
+    pub fn sql(&self, statements: &str) -> String {
+        self.run(&["sql", "--format", "csv", "-x", statements]).exits(0).stdout
+    }
+
+    #[track_caller]
+    pub fn rows(&self) -> String {
+        self.sql("SELECT * FROM t")
+    }
+
+    pub fn describe(&self) -> Value {
+        self.run(&["describe", "t", "--json"]).exits(0).json()
+    }
+
+    /// One fact about each column of `t`.
+    pub fn columns(&self, fact: &str) -> Vec<String> {
+        let text = |value: &Value| value.as_str().map_or(value.to_string(), str::to_owned);
+        self.describe()["columns"].as_array().unwrap().iter().map(|column| text(&column[fact])).collect()
+    }
+
+    /// The files of all tables that have this extension.
+    pub fn stored(&self, extension: &str) -> Vec<PathBuf> {
+        let inside =
+            |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
+        inside(self.path("longshore.db/tables"))
+            .flat_map(inside)
+            .filter(|file| file.extension().is_some_and(|own| own == extension))
+            .collect()
+    }
+}
+
+pub fn feed(mut command: Command, input: &[u8]) -> Run {
+    let mut child = command.spawn().unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    std::thread::scope(|scope| {
+        // A command that fails early does not read everything.
+        scope.spawn(move || drop(stdin.write_all(input)));
+        Run::of(child)
+    })
+}
+
+/// A line for each number.
+pub fn lines(numbers: std::ops::Range<u64>, line: impl Fn(u64) -> String) -> String {
+    numbers.map(|number| line(number) + "\n").collect()
+}
