@@ -29,9 +29,14 @@ pub fn text(report: &LoadReport, request: &LoadRequest) -> String {
             "Created table {table} from cells separated by '{}'{names}",
             report.findings.delimiter.escape_ascii()
         ));
-        let rows: Vec<_> =
-            columns.iter().map(|column| vec![String::new(), column.name.to_string(), column.ty.to_string()]).collect();
-        lines.push(grid(&rows, &[Align::Left; 3]).trim_end().to_owned());
+        let rows: Vec<_> = columns
+            .iter()
+            .zip(&report.notes)
+            .map(|(column, note)| {
+                vec![String::new(), column.name.to_string(), column.ty.to_string(), note.unwrap_or_default().into()]
+            })
+            .collect();
+        lines.push(grid(&rows, &[Align::Left; 4]).trim_end().to_owned());
     }
     let seconds = report.elapsed.as_secs_f64();
     if request.dictionary == Some(DictionaryOption::Only) {
@@ -54,6 +59,12 @@ pub fn text(report: &LoadReport, request: &LoadRequest) -> String {
         lines.push(format!(
             "A late value changed the type of {}, which took a second pass",
             report.read_again.join(", ")
+        ));
+    }
+    if report.null_rows > 0 {
+        lines.push(format!(
+            "{} had only empty cells and loaded as NULLs; empty rows of a spreadsheet look so",
+            counted(report.null_rows, "record")
         ));
     }
     if report.changed > 0 {
@@ -89,6 +100,7 @@ pub fn json(report: &LoadReport) -> Value {
         "rejected": report.rejected,
         "deleted": report.deleted,
         "changed": report.changed,
+        "null_rows": report.null_rows,
         "input_bytes": report.input_bytes,
         "stored_bytes": report.stored_bytes,
         "seconds": report.elapsed.as_secs_f64(),

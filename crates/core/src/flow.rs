@@ -24,6 +24,14 @@ impl Batch {
         Values::of(self.types[column], &self.columns[column])
     }
 
+    /// The number of rows that are NULL in every column.
+    pub fn null_rows(&self) -> usize {
+        let valid: Option<Vec<_>> = self.columns.iter().map(|column| Some(column.nulls()?.inner().clone())).collect();
+        valid
+            .and_then(|valid| valid.into_iter().reduce(|any, valid| &any | &valid))
+            .map_or(0, |any| self.rows - any.count_set_bits())
+    }
+
     /// The rows for which `keep` is true.
     pub fn filter(&self, keep: &BooleanArray) -> Result<Self> {
         let predicate = arrow_select::filter::FilterBuilder::new(keep).optimize().build();

@@ -2,6 +2,7 @@
 //! Rejected records go, in input order, to a [`RejectFiles`].
 
 mod rejects;
+mod staged;
 mod workers;
 
 pub use rejects::{RejectFiles, RejectPaths};

@@ -5,11 +5,11 @@
 //! with other headers get numbered files of their own.
 
 use std::fmt;
-use std::fs::{self, File};
-use std::io::{BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use longshore_core::{IoContext, Reject, Result};
+use longshore_core::{Reject, Result};
+
+use crate::staged::{StagedFile, is_special};
 
 const REASONS_HEADER: &str = "record,input,line,column,value,reason\n";
 /// How many rejects are remembered for a summary.
@@ -33,68 +33,27 @@ impl fmt::Display for RejectPaths {
     }
 }
 
-/// Files are created by the first reject.
+/// A load's rejects on their way to disk.
 pub struct RejectFiles {
     path: PathBuf,
+    /// The first file of records, until it gets one.
+    unused: Option<StagedFile>,
     /// Each with the preamble that its records share.
-    records: Vec<(Vec<u8>, Output)>,
-    reasons: Option<Output>,
+    records: Vec<(Vec<u8>, StagedFile)>,
+    reasons: Option<StagedFile>,
     examples: Vec<String>,
 }
 
-struct Output {
-    path: PathBuf,
-    file: BufWriter<File>,
-}
-
-impl Output {
-    fn create(path: PathBuf, preamble: &[u8]) -> Result<Self> {
-        fs::create_dir_all(folder_of(&path)).doing("create the folder of", &path)?;
-        let mut output =
-            Self { file: BufWriter::with_capacity(1 << 16, File::create(&path).doing("create", &path)?), path };
-        output.write(preamble).map(|()| output)
-    }
-
-    fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        self.file.write_all(bytes).doing("write", &self.path)
-    }
-
-    fn sync(&mut self) -> Result<()> {
-        self.file.flush().doing("write", &self.path)?;
-        if is_special(&self.path) {
-            return Ok(());
-        }
-        self.file
-            .get_ref()
-            .sync_all()
-            .and_then(|()| File::open(folder_of(&self.path))?.sync_all())
-            .doing("write", &self.path)
-    }
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."))
-}
-
-/// A device or a pipe, such as `/dev/null`: it has no siblings and cannot be synced.
-fn is_special(path: &Path) -> bool {
-    path.metadata().is_ok_and(|metadata| !metadata.is_file())
-}
-
 impl RejectFiles {
-    /// Rejects will go to `path` and to files beside it.
-    pub fn new(path: PathBuf) -> Self {
-        Self { path, records: Vec::new(), reasons: None, examples: Vec::new() }
+    /// Rejects will go to `path` and to files beside it, if there are any.
+    pub fn if_needed(path: PathBuf) -> Self {
+        Self { path, unused: None, records: Vec::new(), reasons: None, examples: Vec::new() }
     }
 
-    /// Empties what an earlier load left at this place, so that it is not taken for this one's.
-    pub fn clear(&mut self) -> Result<()> {
-        *self = Self::new(self.path.clone());
-        if !is_special(&self.path) {
-            Output::create(self.path.clone(), b"")?;
-            drop(fs::remove_file(self.sibling("reasons.csv")));
-        }
-        Ok(())
+    /// The same at a place that a user named. It is tried at once, and with no rejects it ends up
+    /// empty, so that an earlier load's are not taken for this one's.
+    pub fn at(path: PathBuf) -> Result<Self> {
+        Ok(Self { unused: Some(StagedFile::create(path.clone())?), ..Self::if_needed(path) })
     }
 
     fn sibling(&self, suffix: &str) -> PathBuf {
@@ -109,7 +68,9 @@ impl RejectFiles {
             let position = self.records.iter().position(|(known, _)| known == preamble).unwrap_or(self.records.len());
             if position == self.records.len() {
                 let path = if position == 0 { self.path.clone() } else { self.sibling(&(position + 1).to_string()) };
-                self.records.push((preamble.clone(), Output::create(path, preamble)?));
+                let mut file = self.unused.take().map_or_else(|| StagedFile::create(path), Ok)?;
+                file.write(preamble)?;
+                self.records.push((preamble.clone(), file));
             }
             self.records[position].1.write(&reject.bytes)?;
             write_reason(reject, &mut reasons);
@@ -118,16 +79,21 @@ impl RejectFiles {
             }
         }
         if self.reasons.is_none() && !rejects.is_empty() {
-            self.reasons = Some(Output::create(self.sibling("reasons.csv"), REASONS_HEADER.as_bytes())?);
+            let file = StagedFile::create(self.sibling("reasons.csv"))?;
+            self.reasons.insert(file).write(REASONS_HEADER.as_bytes())?;
         }
         self.reasons.iter_mut().try_for_each(|output| output.write(&reasons))
     }
 
     /// Makes what was kept durable, and says where it is if there is anything.
-    pub fn sync(&mut self) -> Result<Option<RejectPaths>> {
-        self.records.iter_mut().map(|(_, output)| output).chain(&mut self.reasons).try_for_each(Output::sync)?;
-        let records = self.records.iter().map(|(_, output)| output.path.clone()).collect();
-        Ok(self.reasons.as_ref().map(|reasons| RejectPaths { records, reasons: reasons.path.clone() }))
+    pub fn finish(&mut self) -> Result<Option<RejectPaths>> {
+        if let Some(unused) = self.unused.take()
+            && !is_special(&unused.finish()?)
+        {
+            drop(std::fs::remove_file(self.sibling("reasons.csv")));
+        }
+        let records = self.records.drain(..).map(|(_, file)| file.finish()).collect::<Result<_>>()?;
+        self.reasons.take().map(|reasons| Ok(RejectPaths { records, reasons: reasons.finish()? })).transpose()
     }
 
     /// The first few rejects, a line each.
@@ -148,7 +114,10 @@ fn write_reason(reject: &Reject, out: &mut Vec<u8>) {
     ];
     for cell in cells {
         match cell {
-            Some(text) if text.is_empty() || text.contains([',', '"', '\n', '\r']) => {
+            Some(text)
+                if text.is_empty()
+                    || text.bytes().fold(false, |any, byte| any | matches!(byte, b',' | b'"' | b'\n' | b'\r')) =>
+            {
                 out.push(b'"');
                 out.extend_from_slice(text.replace('"', "\"\"").as_bytes());
                 out.push(b'"');

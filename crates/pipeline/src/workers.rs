@@ -17,6 +17,8 @@ pub struct Counts {
     pub rejected: u64,
     /// Values that were accepted in another form.
     pub changed: u64,
+    /// Rows that are NULL in every column, as a spreadsheet's empty rows are.
+    pub null_rows: u64,
     /// Bytes of input, after decompression.
     pub bytes: u64,
 }
@@ -99,6 +101,7 @@ impl<'a> Run<'a> {
             read: before.read + rows + rejected,
             rejected: before.rejected + rejected,
             changed: before.changed + decoded.changed,
+            null_rows: before.null_rows + decoded.batch.null_rows() as u64,
             bytes: before.bytes + decoded.bytes,
         };
         let (done, total) = self.source.progress();

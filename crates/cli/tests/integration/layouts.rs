@@ -11,8 +11,10 @@ fn utf16(text: &str) -> Vec<u8> {
 
 #[test]
 fn other_spellings_of_a_file_load_as_the_clean_one_does() {
-    let variants: [(Vec<u8>, &[&str]); 13] = [
+    let variants: [(Vec<u8>, &[&str]); 15] = [
         (ROWS.into(), &[]),
+        ("id, city, unit_price\n1, Köln, 2.5\n2, \"Lyon\", 3\n".into(), &[]),
+        ("id,city,unit_price,\n1,Köln,2.5,\n2,Lyon,3,\n".into(), &[]),
         ("ID,City,Unit Price\n1,Köln,2.5\n2,Lyon,3\n".into(), &[]),
         ("unit_price,id,city\n2.5,1,Köln\n3,2,Lyon\n".into(), &[]),
         ("a,b,c\n1,Köln,2.5\n2,Lyon,3\n".into(), &["--header"]),
@@ -35,13 +37,15 @@ fn other_spellings_of_a_file_load_as_the_clean_one_does() {
 
 #[test]
 fn an_unclear_file_gets_a_message_with_the_cause_and_the_option() {
-    let cases: [(&[u8], &str); 8] = [
+    let cases: [(&[u8], &str); 10] = [
         (
             b"Prices\n\nid,city,unit_price\n1,a,2\n",
             "line 3 looks like the header, with a title above it; pass --skip 2",
         ),
         (b"Prices,,\nid,city,unit_price\n1,a,2\n", "--skip 1"),
         (b"id,city,unit_price,extra\n1,a,2,b\n", "cell 4 of its header is \"extra\""),
+        (b"id,city,unit_price,\n1,a,2,b\n", "value \"b\": stands in a cell that the header gives no name"),
+        (b"nr,town,cost\n", "If this line is a header, pass --header"),
         (b"city,unit_price\na,2\n", "no cell for column id"),
         (b"1;a;2,5\n", "--decimal-point ','"),
         (b"1,K\xF6ln,2\n", "not valid UTF-8; name the input's encoding with --codepage"),
@@ -54,6 +58,21 @@ fn an_unclear_file_gets_a_message_with_the_cause_and_the_option() {
     }
     Scratch::new().load("1,5;2,5\n3,5;4,5\n", &[]).exits(4).says("say which with --delimiter");
     Scratch::new().load("Prices\nid,city\n1,a\n2,b\n", &[]).exits(4).says("--skip 1");
+}
+
+#[test]
+fn what_may_be_a_misreading_is_pointed_out() {
+    let scratch = Scratch::new();
+    scratch.write("t.csv", "day;price;n;since\n01/02/2024;1,5;1;17.03.2024\n;;;\n;;Total;17 Mar 2024\n");
+    scratch
+        .run(&["load", "t.csv"])
+        .exits(0)
+        .says("--date-format")
+        .says("--decimal-point")
+        .says("it has numbers")
+        .says("1 record had only empty cells");
+    assert_eq!(scratch.rows(), "01/02/2024,\"1,5\",1,2024-03-17\n,,,\n,,Total,2024-03-17\n");
+    Scratch::new().load("Who,,What\nid,city,price\n1,a,2\n", &[]).exits(4).says("--skip 1");
 }
 
 #[test]

@@ -95,6 +95,17 @@ fn a_record_past_the_size_limit_fails_the_load() {
 }
 
 #[test]
+fn long_cells_that_look_like_records_are_not_split() {
+    let scratch = Scratch::with_table("id INT, v CLOB");
+    let cell = |id: u64| lines(0..id * 4000, |n| format!("{n},{}", if id == 3 { "a \"\"b\"\" c" } else { "a" }));
+    let input = lines(1..5, |id| format!("{id},\"{}\"", cell(id)));
+    for load in [Scratch::load, Scratch::load_piped] {
+        load(&scratch, &input, &["--chunk-size", "20K", "--parallel", "4"]).exits(0);
+    }
+    assert!(scratch.rows() == input.repeat(2));
+}
+
+#[test]
 fn modifiers_change_the_delimiters() {
     let scratch = Scratch::with_table("d DATE, n DECIMAL(5,2), v VARCHAR(9)");
     let modifiers = "coldel0x7C chardel'' decpt, dateformat=\"DD MMM YYYY\" fastparse";

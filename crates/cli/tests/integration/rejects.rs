@@ -60,3 +60,12 @@ fn a_rejected_value_cannot_act_on_the_terminal() {
     let run = Scratch::with_table(COLUMNS).load("\x1B[2J,1,a\n", &[]).exits(4);
     assert!(!run.stderr.contains('\x1B'));
 }
+
+#[test]
+fn rejects_do_not_overwrite_a_file_that_a_command_is_still_reading() {
+    let scratch = Scratch::with_table(COLUMNS);
+    scratch.write("bad", "x,1,a\n".to_owned() + &lines(0..400_000, |n| format!("{n},1,a")));
+    let run =
+        scratch.run(&["load", "--exec", "cat bad", "--into", "t", "--rejects", "bad", "--chunk-size", "64K", "--json"]);
+    assert_eq!((run.exits(2).counts(), scratch.read("bad")), ([400_001, 400_000, 1, 0], "x,1,a\n".into()));
+}

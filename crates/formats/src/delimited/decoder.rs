@@ -3,18 +3,19 @@
 //! A range is read in pieces that stay in the processor's cache. Each piece is cut into records, and
 //! then converted a column at a time.
 
-use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use arrow_array::BooleanArray;
 use longshore_core::simd::Level;
-use longshore_core::{Batch, Column, ColumnType, Decoded, Error, Origin, Reject, Result};
+use longshore_core::{Batch, Column, ColumnType, Decoded, Error, Reject, Result};
 
-use super::grammar::{Beyond, Parsed};
+use super::Options;
+use super::feed::Feed;
+use super::grammar::Beyond;
 use super::layout::Layout;
 use super::records::{Flaw, Records, Stretch};
-use super::{Dialect, Options};
 use crate::CodePage;
-use crate::input::{Input, Scratch};
+use crate::input::Scratch;
 use crate::text::{Cells, ColumnBuilder, Conventions, Evidence, Fault, InferringBuilder, Span};
 
 /// The bytes of a piece, and the more that it gets for each cell of a wide record.
@@ -22,64 +23,6 @@ const PIECE: usize = 128 << 10;
 const PIECE_PER_CELL: usize = 512;
 /// Bytes read past a range's end, in the hope that its last record ends there.
 const OVERHANG: usize = 2 << 10;
-/// A guess tries this many line starts, and believes one that this many good records follow.
-const GUESSES: usize = 256;
-const CONVINCING: usize = 4;
-
-/// An open input, and how to read it.
-pub struct Feed {
-    pub input: Input,
-    pub dialect: Dialect,
-    pub conventions: Conventions,
-    pub layout: Layout,
-    pub origin: Arc<Origin>,
-}
-
-impl Feed {
-    /// Where the first record after `offset` seems to start, or an offset past `limit` if none does.
-    pub fn guess_start(&self, offset: u64, limit: u64) -> Result<u64> {
-        let (mut scratch, mut at, mut length) = (Scratch::default(), offset, 16 << 10);
-        let mut first_line = None;
-        while at < limit {
-            let data = self.input.read(at, length, &mut scratch)?;
-            let beyond = if data.len() < length { Beyond::End } else { Beyond::More };
-            let mut undecided = None;
-            for start in memchr::memchr_iter(self.dialect.newline, data).map(|end| end + 1).take(GUESSES) {
-                first_line.get_or_insert(at + start as u64);
-                match self.starts_records(data, start, beyond) {
-                    Some(true) => return Ok(at + start as u64),
-                    Some(false) => {}
-                    None => undecided = undecided.or(Some(at + start as u64)),
-                }
-            }
-            match (first_line, beyond) {
-                (Some(_), Beyond::More) if length < 1 << 20 => length *= 8,
-                (Some(line), _) => return Ok(undecided.unwrap_or(line)),
-                (None, Beyond::End) => return Ok(at + data.len() as u64),
-                (None, _) => at += length as u64,
-            }
-        }
-        Ok(at + 1)
-    }
-
-    /// Whether good records start here, if the data shows it.
-    fn starts_records(&self, data: &[u8], mut start: usize, beyond: Beyond) -> Option<bool> {
-        let (mut cells, mut good, mut bad) = (Vec::new(), 0, 0);
-        while good < CONVINCING && start < data.len() {
-            cells.clear();
-            let (next, is_good) = match self.dialect.parse(data, start, beyond, &mut cells) {
-                Parsed::Whole { next } => (next, cells.len() == self.layout.columns.len()),
-                Parsed::BadQuote { next, .. } => (next, false),
-                Parsed::Unfinished => break,
-            };
-            (start, good, bad) = (next, good + usize::from(is_good), bad + usize::from(!is_good));
-            if bad > good {
-                return Some(false);
-            }
-        }
-        (good > 0 || beyond == Beyond::End).then_some(true)
-    }
-}
 
 /// What all decoders of a load share.
 pub struct Plan {
@@ -156,7 +99,9 @@ impl<'a> Decoder<'a> {
     /// and `lines` plus the lines read; rejects count their lines from there too.
     pub fn read(&mut self, feed: &Feed, mut start: u64, last_start: u64, mut lines: u64) -> Result<(u64, u64)> {
         let (options, cells, mut scratch) = (&self.plan.options, feed.layout.columns.len(), Scratch::default());
-        let (mut piece, mut overhang) = ((PIECE + PIECE_PER_CELL * cells).min(options.chunk), OVERHANG);
+        let grown = feed.grown_piece.load(Relaxed);
+        let (mut piece, mut overhang) =
+            ((PIECE + PIECE_PER_CELL * cells).min(options.chunk).max(grown), OVERHANG.max(grown / 2));
         while start <= last_start {
             let remaining = usize::try_from(last_start - start).unwrap_or(usize::MAX);
             let length = piece.min(remaining.saturating_add(overhang)).min(options.max_record);
@@ -171,7 +116,12 @@ impl<'a> Decoder<'a> {
             self.cut.cut(Stretch { data, beyond, last_start: remaining }, &feed.dialect, cells, Some(Level::best()));
             match (self.cut.end, beyond) {
                 (0, Beyond::End) => break,
-                (0, Beyond::More) => (piece, overhang) = (piece.max(length * 4), overhang.max(length * 4)),
+                (0, Beyond::More) => {
+                    (piece, overhang) = (piece.max(length * 4), overhang.max(length * 4));
+                    if length >= PIECE {
+                        feed.grown_piece.store(piece.min(options.chunk), Relaxed);
+                    }
+                }
                 (0, Beyond::Limit) => {
                     let (name, limit) = (&feed.input.name, options.max_record);
                     return Err(Error::refused(format!(
@@ -203,7 +153,13 @@ impl<'a> Decoder<'a> {
             self.was_quoted[cell] |= self.cut.column(data, &feed.dialect, cell, &mut self.spans);
             let cells = Cells { data, spans: &self.spans, doubled, is_utf8, conventions: &feed.conventions };
             self.builders[index].append(&cells, &mut faults);
-            causes.extend(faults.drain(..).map(|Fault { row, problem }| (row, index, problem, self.spans[row])));
+            causes
+                .extend(faults.drain(..).map(|Fault { row, problem }| (row, Some((index, problem)), self.spans[row])));
+        }
+        for cell in feed.layout.columns.len() - feed.layout.trailing..feed.layout.columns.len() {
+            self.cut.column(data, &feed.dialect, cell, &mut self.spans);
+            let filled = self.spans.iter().enumerate().filter(|(_, span)| span.length() > 0);
+            causes.extend(filled.map(|(row, &span)| (row, None, span)));
         }
         for index in (0..has_cell.len()).filter(|&index| !has_cell[index]) {
             let default = plan.defaults[index].as_deref();
@@ -216,16 +172,25 @@ impl<'a> Decoder<'a> {
         }
 
         // A record is rejected once, for the first of its cells that is at fault.
-        causes.sort_by_key(|&(row, _, _, span)| (row, span.start()));
+        causes.sort_by_key(|&(row, _, span)| (row, span.start()));
         causes.dedup_by_key(|&mut (row, ..)| row);
         self.faulty_rows.extend(causes.iter().map(|(row, ..)| self.rows + row));
         let cells = Cells { data, spans: &[], doubled, is_utf8, conventions: &feed.conventions };
         let mut found = Vec::new();
-        for (row, index, problem, span) in causes {
-            let (column, value) = (&plan.columns[index], cells.shown(span));
+        for (row, cause, span) in causes {
+            let value = cells.shown(span);
             let record = row + self.cut.broken.partition_point(|broken| broken.rows_before <= row);
-            let reason = problem.explain(column.ty, value.trim(), &feed.conventions);
-            found.push((record, self.cut.row_bytes(row), Some(index), (!span.is_null()).then_some(value), reason));
+            let reason = match cause {
+                Some((index, problem)) => problem.explain(plan.columns[index].ty, value.trim(), &feed.conventions),
+                None => "stands in a cell that the header gives no name; remove it, or name its column".into(),
+            };
+            found.push((
+                record,
+                self.cut.row_bytes(row),
+                cause.map(|(index, _)| index),
+                (!span.is_null()).then_some(value),
+                reason,
+            ));
         }
         for (before, broken) in self.cut.broken.iter().enumerate() {
             let (column, reason) = explain(broken.flaw, &feed.layout);
@@ -235,10 +200,13 @@ impl<'a> Decoder<'a> {
         }
         found.sort_by_key(|found| found.0);
         let (mut counted_to, mut line) = (0, lines + 1);
-        for (record, bytes, column, value, reason) in found {
+        for (record, bytes, column, value, mut reason) in found {
             line += memchr::memchr_iter(feed.dialect.newline, &data[counted_to..bytes.start]).count() as u64;
             counted_to = bytes.start;
             let mut bytes = data[bytes].to_vec();
+            if feed.layout.doubtful_header.as_ref() == Some(&bytes) {
+                reason += ". If this line is a header, pass --header";
+            }
             bytes.extend(Some(feed.dialect.newline).filter(|newline| bytes.last() != Some(newline)));
             let column = column.map(|index: usize| plan.columns[index].name.spelling().to_owned());
             self.rejects.push(Reject {

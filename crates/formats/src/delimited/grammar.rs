@@ -19,6 +19,8 @@ pub struct Dialect {
     pub newline: u8,
     /// Whether blanks around unquoted cells do not count.
     pub trims: bool,
+    /// Whether one blank after a delimiter belongs to it, as people type `a, b`.
+    pub spaced: bool,
     /// Unquoted text that stands for NULL.
     pub null: Option<Vec<u8>>,
 }
@@ -48,7 +50,15 @@ pub enum Parsed {
 
 impl Default for Dialect {
     fn default() -> Self {
-        Self { delimiter: b',', quote: Some(b'"'), doubled_quotes: true, newline: b'\n', trims: false, null: None }
+        Self {
+            delimiter: b',',
+            quote: Some(b'"'),
+            doubled_quotes: true,
+            newline: b'\n',
+            trims: false,
+            spaced: false,
+            null: None,
+        }
     }
 }
 
@@ -106,7 +116,8 @@ impl Dialect {
         Parsed::Unfinished
     }
 
-    fn closing_quote(&self, data: &[u8], opening: usize, quote: u8) -> Option<usize> {
+    /// The first quote after `opening` that is not doubled.
+    pub(super) fn closing_quote(&self, data: &[u8], opening: usize, quote: u8) -> Option<usize> {
         let mut from = opening + 1;
         loop {
             let found = from + memchr::memchr(quote, &data[from..])?;
@@ -124,8 +135,15 @@ impl Dialect {
         if last - first >= 2 && self.quote == Some(data[first]) {
             return Span::new(first + 1, last - first - 2, true);
         }
-        let (start, end) = if self.trims { (first, last) } else { (start, end) };
+        let follows_delimiter = self.spaced && first > start && start > 0 && data[start - 1] == self.delimiter;
+        let (start, end) = if self.trims { (first, last) } else { (start + usize::from(follows_delimiter), end) };
         Span::new(start, if self.null.as_deref() == Some(&data[start..end]) { 0 } else { end - start }, false)
+    }
+
+    /// This dialect, spaced if a header has a blank after each of its delimiters.
+    pub(super) fn spaced_like(self, header: &[u8]) -> Self {
+        let mut later_cells = header.split(|&byte| byte == self.delimiter).skip(1).peekable();
+        Self { spaced: later_cells.peek().is_some() && later_cells.all(|cell| cell.starts_with(b" ")), ..self }
     }
 
     /// The quote, if it may stand doubled.

@@ -16,8 +16,12 @@ const TITLE_RECORDS: usize = 12;
 pub struct Layout {
     /// For each cell of a record, its column.
     pub columns: Vec<Option<usize>>,
+    /// How many cells at the end must be empty, because the header ends in as many bare delimiters.
+    pub trailing: usize,
     /// The header line, or nothing.
     pub header: Vec<u8>,
+    /// The first record, if it looks like a header but was taken as data without being told to.
+    pub doubtful_header: Option<Vec<u8>>,
     /// The offset of the first record, and the lines before it.
     pub start: u64,
     pub lines_before: u64,
@@ -153,6 +157,11 @@ impl<'a> Top<'a> {
         let bytes = header.map_or(0..0, |header| header.bytes.clone());
         Layout {
             columns,
+            trailing: 0,
+            doubtful_header: self
+                .first()
+                .filter(|first| header.is_none() && self.options.header.is_none() && self.is_wordy(first))
+                .map(|first| self.head.bytes[first.bytes.clone()].to_vec()),
             start: self.head.start + bytes.end as u64,
             lines_before: self.lines_before(bytes.end),
             header: self.head.bytes[bytes].to_vec(),
@@ -196,6 +205,9 @@ impl<'a> Top<'a> {
         match matches.iter().position(Option::is_none) {
             None => Ok(self.layout(Some(header), matches)),
             Some(_) if matches.len() == names.len() && !out_of_place => Ok(self.layout(Some(header), in_order)),
+            Some(cell) if header.cells[cell..].iter().all(|name| name.trim_ascii().is_empty()) => {
+ Ok(Layout { trailing: matches.len() - cell, ..self.layout(Some(header), matches) })
+ }
             Some(cell) => self.refuse(format!(
                 "cell {} of its header is {:?}, which is no further column of the table; list each cell's column with --columns, with - for a cell to ignore",
                 cell + 1,
@@ -213,7 +225,9 @@ impl<'a> Top<'a> {
         let is_sparse = |record: &HeadRecord| {
             record.cells.len() < usual || usual > 2 && record.cells[1..].iter().all(|cell| cell.trim_ascii().is_empty())
         };
-        if self.stated_header() != Some(false) && self.first().is_some_and(is_sparse) {
+        // Two lines of words above typed values, the upper with gaps, are a header under its groups.
+        let has_groups = matches!(&self.records[..], [Some(upper), Some(lower), Some(data), ..] if !is_full(upper) && self.is_wordy(upper) && self.is_wordy(lower) && !self.is_wordy(data));
+        if self.stated_header() != Some(false) && (has_groups || self.first().is_some_and(is_sparse)) {
             self.refuse_title(|record| is_full(record) && self.is_wordy(record))?;
         }
         let header = self

@@ -9,6 +9,7 @@
 //! is rejected; and empty lines are not records, unless a record has only one cell.
 
 mod decoder;
+mod feed;
 mod grammar;
 mod index;
 mod layout;

@@ -49,7 +49,7 @@ pub struct Options {
     pub quote: Option<u8>,
     /// Whether two quotes inside quotes stand for one.
     pub doubled_quotes: bool,
-    /// Whether DEL keeps the blanks around unquoted cells.
+    /// Whether blanks around unquoted cells are data also in DEL, and under a header like `a, b`.
     pub keep_blanks: bool,
     /// Unquoted text that stands for NULL, beside the empty cell.
     pub null: Option<String>,

@@ -182,7 +182,7 @@ impl Records {
             end - usize::from(is_last & (end > start) & (byte(end.wrapping_sub(1)) == b'\r'))
         };
         let null_length = dialect.null.as_ref().map_or(usize::MAX, Vec::len);
-        match (dialect.trims || self.has_irregular || dialect.null.is_some(), is_last, quote) {
+        match (dialect.trims || dialect.spaced || self.has_irregular || dialect.null.is_some(), is_last, quote) {
             (false, false, None) => self.each_row(cell, spans, |start, end| Span::new(start, end - start, false)),
             (false, false, _) => self.each_row(cell, spans, unquoted),
             (false, true, _) => self.each_row(cell, spans, |start, end| unquoted(start, without_return(start, end))),
@@ -275,6 +275,7 @@ mod tests {
                 doubled_quotes: random.u8(..8) > 0,
                 newline: if line_end == "\r" { b'\r' } else { b'\n' },
                 trims: random.bool(),
+                spaced: random.bool(),
                 null: random.bool().then(|| b"a".to_vec()),
                 ..Dialect::default()
             };

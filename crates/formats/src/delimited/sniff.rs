@@ -94,6 +94,7 @@ impl Head {
             doubled_quotes: options.doubled_quotes,
             newline: self.newline,
             trims: options.flavor == Flavor::Del && !options.keep_blanks,
+            spaced: false,
             null: options.null.clone().map(String::into_bytes),
         }
     }

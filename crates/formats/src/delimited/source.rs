@@ -12,7 +12,8 @@ use longshore_core::{
 };
 use parking_lot::Mutex;
 
-use super::decoder::{Decoder, Feed, Output, Plan};
+use super::decoder::{Decoder, Output, Plan};
+use super::feed::Feed;
 use super::layout::{Layout, Top};
 use super::sniff::Head;
 use super::{Dialect, Options, RecordWriter};
@@ -103,9 +104,10 @@ fn open_input(location: &Location, options: &Options) -> Result<(Input, Head, Co
     Ok((input, head, Conventions { codepage, ..options.conventions.clone() }))
 }
 
-fn feed(input: Input, dialect: Dialect, conventions: Conventions, layout: Layout) -> Arc<Feed> {
+fn feed(input: Input, dialect: Dialect, conventions: Conventions, layout: Layout, options: &Options) -> Arc<Feed> {
+    let dialect = dialect.spaced_like(if options.keep_blanks { b"" } else { &layout.header });
     let origin = Arc::new(Origin { name: input.name.clone(), preamble: layout.header.clone() });
-    Arc::new(Feed { input, dialect, conventions, layout, origin })
+    Arc::new(Feed { input, dialect, conventions, layout, origin, grown_piece: 0.into() })
 }
 
 impl DelimitedSource {
@@ -139,7 +141,7 @@ impl DelimitedSource {
             columns,
             options,
         };
-        let first = feed(input, dialect, conventions, layout);
+        let first = feed(input, dialect, conventions, layout, &plan.options);
         let source = Self {
             inferred: infers.then(|| Mutex::new(vec![Inferred::default(); plan.columns.len()])),
             cursor: Mutex::new(Cursor { index: 0, open: Some((first.clone(), None)) }),
@@ -174,7 +176,7 @@ impl DelimitedSource {
             None => Top::new(&input.name, &head, &dialect, options, &conventions)
                 .layout_for(&names_of(&self.plan.columns), self.findings().header)?,
         };
-        let feed = feed(input, dialect, conventions, layout);
+        let feed = feed(input, dialect, conventions, layout, options);
         self.check_complete(&feed).map(|()| feed)
     }
 
@@ -200,6 +202,11 @@ impl DelimitedSource {
             .zip(self.known().unwrap_or_default())
             .for_each(|(column, evidence)| column.ty = evidence.ty());
         columns
+    }
+
+    /// For each inferred column, why it is text if it looks like something else.
+    pub fn notes(&self) -> Vec<Option<&'static str>> {
+        self.known().unwrap_or_default().into_iter().map(Evidence::note).collect()
     }
 
     /// The inferred columns whose batches cannot simply be widened to their final type.

@@ -47,9 +47,13 @@ impl Dialect {
     /// Puts the cell `out[start..]` in quotes if it would not read back as itself without.
     pub fn quote_if_needed(&self, start: usize, out: &mut Vec<u8>) {
         let (Some(quote), text) = (self.quote, &out[start..]) else { return };
-        let is_special = |byte: &u8| [self.delimiter, quote, b'\n', b'\r', 0x1A].contains(byte);
-        let loses_blanks = self.trims && (text.starts_with(b" ") || text.ends_with(b" "));
-        if text.is_empty() || text.iter().any(is_special) || loses_blanks || self.null.as_deref() == Some(text) {
+        let is_special = |&byte: &u8| (byte == self.delimiter) | (byte == quote) | matches!(byte, b'\n' | b'\r' | 0x1A);
+        let loses_blanks = (self.trims || self.spaced) && (text.starts_with(b" ") || text.ends_with(b" "));
+        if text.is_empty()
+            || text.iter().fold(false, |any, byte| any | is_special(byte))
+            || loses_blanks
+            || self.null.as_deref() == Some(text)
+        {
             let text = out.split_off(start);
             out.push(quote);
             for piece in text.split_inclusive(|&byte| byte == quote) {

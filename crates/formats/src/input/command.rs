@@ -1,18 +1,19 @@
 //! A shell command's output, which ends well only if the command does.
 
 use std::io::{self, Read};
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::os::fd::OwnedFd;
+use std::process::{Child, Command, Stdio};
 
 pub struct Output {
     child: Child,
-    stdout: ChildStdout,
+    stdout: super::Reader,
 }
 
 impl Output {
     pub fn of(command: &str) -> io::Result<Self> {
         let mut child = Command::new("sh").arg("-c").arg(command).stdout(Stdio::piped()).spawn()?;
         let stdout = child.stdout.take().ok_or_else(|| io::Error::other("the command has no output"))?;
-        Ok(Self { child, stdout: super::roomy(stdout) })
+        Ok(Self { child, stdout: super::pipe::reader(OwnedFd::from(stdout).into()) })
     }
 }
 

@@ -4,6 +4,7 @@
 //! holds only the part which workers still need.
 
 mod command;
+mod pipe;
 mod transcode;
 mod window;
 
@@ -106,7 +107,7 @@ impl Input {
         let name = location.name();
         let reader: Reader = match location {
             Location::Command(command) => Box::new(command::Output::of(command)?),
-            Location::Stdin => Box::new(roomy(File::from(io::stdin().as_fd().try_clone_to_owned()?))),
+            Location::Stdin => pipe::reader(io::stdin().as_fd().try_clone_to_owned()?.into()),
             Location::Path(path) => {
                 let file = File::open(path)?;
                 let (metadata, mut magic) = (file.metadata()?, [0; MAGIC_BYTES as usize]);
@@ -121,7 +122,7 @@ impl Input {
                         return Ok(Self { name, is_utf8: mark.is_some(), start, bytes, taken: None });
                     }
                 }
-                Box::new(if metadata.is_file() { file } else { roomy(file) })
+                if metadata.is_file() { Box::new(file) } else { pipe::reader(file) }
             }
         };
         let (magic, mut reader) = peek(reader)?;
@@ -209,17 +210,6 @@ fn peek(mut reader: Reader) -> io::Result<(Vec<u8>, Reader)> {
     // A terminal would give more after its end, so the end is not read twice.
     let rest = reader.take(if first.len() < MAGIC_BYTES as usize { 0 } else { u64::MAX });
     Ok((first.clone(), Box::new(Cursor::new(first).chain(rest))))
-}
-
-/// Enlarges a pipe's buffer from 64 KB, so that its two ends take turns less often.
-#[allow(unsafe_code)]
-fn roomy<Pipe: AsFd>(pipe: Pipe) -> Pipe {
-    // SAFETY: the call takes no pointer, and only fails on what is not a pipe.
-    #[cfg(target_os = "linux")]
-    unsafe {
-        libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(&pipe.as_fd()), libc::F_SETPIPE_SZ, 1 << 20)
-    };
-    pipe
 }
 
 struct Counted {

@@ -12,7 +12,7 @@ use parking_lot::{Condvar, Mutex};
 use super::{Reader, Scratch};
 
 /// Blocks read beyond the last one asked for.
-const AHEAD: u64 = 1;
+const AHEAD: u64 = 2;
 
 pub struct Window(Arc<Shared>);
 
@@ -27,6 +27,8 @@ struct State {
     first: u64,
     blocks: VecDeque<Arc<Vec<u8>>>,
     wanted: u64,
+    /// Released blocks, to be filled again without being cleared first.
+    spare: Vec<Vec<u8>>,
     /// How the stream ended, once no block will be added.
     end: Option<io::Result<()>>,
 }
@@ -41,11 +43,25 @@ pub fn read_block(reader: &mut Reader, length: usize) -> io::Result<Vec<u8>> {
     Ok(block)
 }
 
+/// Overwrites a block, and shortens it if the stream ends.
+fn refill(reader: &mut Reader, mut block: Vec<u8>) -> io::Result<Vec<u8>> {
+    let mut filled = 0;
+    while filled < block.len() {
+        match reader.read(&mut block[filled..]) {
+            Ok(0) => block.truncate(filled),
+            Ok(count) => filled += count,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(block)
+}
+
 impl Window {
     /// Goes on reading a stream in blocks the size of its first.
     pub fn start(first: Vec<u8>, reader: Reader) -> io::Result<Self> {
         let block = first.len() as u64;
-        let state = State { first: 0, blocks: [Arc::new(first)].into(), wanted: 0, end: None };
+        let state = State { first: 0, blocks: [Arc::new(first)].into(), wanted: 0, spare: Vec::new(), end: None };
         let shared = Arc::new(Shared { block, state: Mutex::new(state), changed: Condvar::new() });
         let window = Self(shared.clone());
         // It is never joined: after a failure it may wait for ever on a silent pipe.
@@ -91,7 +107,10 @@ impl Window {
 
     pub fn release(&self, offset: u64) {
         let mut state = self.0.state.lock();
-        while state.first < offset / self.0.block && state.blocks.pop_front().is_some() {
+        while state.first < offset / self.0.block
+            && let Some(block) = state.blocks.pop_front()
+        {
+            state.spare.extend(Arc::into_inner(block));
             state.first += 1;
         }
     }
@@ -116,7 +135,9 @@ impl Shared {
             if state.end.is_some() {
                 return;
             }
-            match parking_lot::MutexGuard::unlocked(&mut state, || read_block(&mut reader, self.block as usize)) {
+            let spare = state.spare.pop();
+            let read = || refill(&mut reader, spare.unwrap_or_else(|| vec![0; self.block as usize]));
+            match parking_lot::MutexGuard::unlocked(&mut state, read) {
                 Ok(block) => {
                     if (block.len() as u64) < self.block {
                         state.end.get_or_insert(Ok(()));

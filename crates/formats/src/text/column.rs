@@ -23,11 +23,13 @@ pub struct Fault {
 pub(super) enum Leeway {
     /// Any spelling that they know.
     Full,
-    /// Only numbers and dates as they are printed, and numbers up to a limit. Timestamps may
-    /// have any usual separators unless `exact_timestamps`.
+    /// Only what adds no evidence: usual spellings, exact numbers up to `greatest`, and doubles with
+    /// no more `digits` before and after the point. With `as_printed`, only the start of what a value
+    /// prints as.
     Printed {
         greatest: u64,
-        exact_timestamps: bool,
+        digits: (u32, u32),
+        as_printed: bool,
     },
     None,
 }
@@ -212,14 +214,15 @@ fn read_quickly(ty: ColumnType, cells: &Cells, leeway: Leeway, out: &mut Vec<i64
         (Decimal { .. }, Printed { greatest, .. }) => {
             each!(|block| block.exact::<true, true>(point, scale, limit.min(greatest)))
         }
-        (Double, Full) => each!(|block| block.doubles(point)),
+        (Double, Full) => each!(|block| block.doubles::<false>(point, (u32::MAX, u32::MAX))),
+        (Double, Printed { digits, as_printed: false, .. }) => each!(|block| block.doubles::<true>(point, digits)),
         (Boolean, Full) => each!(|block| block.booleans::<false>()),
         (Boolean, Printed { .. }) => each!(|block| block.booleans::<true>()),
         (Date, Full) if date.is_none() => each!(|block| block.dates::<false>()),
         (Date, Printed { .. }) if date.is_none() => each!(|block| block.dates::<true>()),
         (Time, Full) if time.is_none() => each!(|block| block.times::<false>()),
         (Time, Printed { .. }) if time.is_none() => each!(|block| block.times::<true>()),
-        (Timestamp { precision, zoned }, Full | Printed { exact_timestamps: false, .. }) if timestamp.is_none() => {
+        (Timestamp { precision, zoned }, Full | Printed { as_printed: false, .. }) if timestamp.is_none() => {
             each!(|block| {
                 let local = zoned.then(|| block.without_utc());
                 Block { spans: local.as_ref().unwrap_or(block.spans), ..block }

@@ -9,12 +9,13 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, Int16Array, new_null_array};
 use arrow_buffer::NullBufferBuilder;
 use longshore_core::simd::vectorized;
+use longshore_core::values::float_of;
 use longshore_core::{ColumnType, MAX_LOB_LENGTH, MAX_VARCHAR_LENGTH, POWERS_OF_TEN, Result, Values};
 
 use super::column::Leeway;
 use super::moment::{Clock, Moment};
 use super::number::{self, Number};
-use super::{Cells, ColumnBuilder, Conventions, Fault, Span, print};
+use super::{Cells, ColumnBuilder, Conventions, Fault, Problem, Span, print};
 
 const ANY_TEXT: ColumnType = ColumnType::Clob(MAX_LOB_LENGTH);
 
@@ -45,11 +46,14 @@ const MINUS_ZERO: u16 = 1 << 10;
 const BEYOND_VARCHAR: u16 = 1 << 11;
 /// The text is not the start of what its value prints as.
 const OWN_SPELLING: u16 = 1 << 12;
+/// Text that an option would make a date or a number.
+const DAY_OR_MONTH: u16 = 1 << 13;
+const COMMA: u16 = 1 << 14;
 
 /// Whether a cell is neither empty nor a number, date or time. Headers consist of such cells.
 pub fn is_plain_text(text: &[u8], conventions: &Conventions) -> bool {
     let text = text.trim_ascii();
-    Evidence::of(text, false, conventions).has(TEXT | BOOLEAN) && Number::read(text, conventions.point).is_none()
+    Evidence::of(text, false, conventions, None).has(TEXT | BOOLEAN) && Number::read(text, conventions.point).is_none()
 }
 
 impl Evidence {
@@ -70,17 +74,40 @@ impl Evidence {
         };
     }
 
-    fn of(text: &[u8], quoted: bool, conventions: &Conventions) -> Self {
+    /// `double` is the cell's nearest double, if that is already known.
+    fn of(text: &[u8], quoted: bool, conventions: &Conventions, double: Option<f64>) -> Self {
         if text.is_empty() {
             return Self::default();
         }
         let moment = || Self::of_moment(text, conventions);
         let has_pattern = conventions.date.is_some() || conventions.time.is_some() || conventions.timestamp.is_some();
-        let scalar = || Self::of_scalar(text, conventions.point).filter(|_| !(quoted && conventions.del));
-        if has_pattern { moment().or_else(scalar) } else { scalar().or_else(moment) }.unwrap_or(Self::finding(TEXT))
+        let scalar = || Self::of_scalar(text, conventions.point, double).filter(|_| !(quoted && conventions.del));
+        if has_pattern { moment().or_else(scalar) } else { scalar().or_else(moment) }
+            .unwrap_or_else(|| Self::of_text(text))
     }
 
-    fn of_scalar(text: &[u8], point: u8) -> Option<Self> {
+    fn of_text(text: &[u8]) -> Self {
+        let is_numeric =
+            text.iter().all(|byte| b"0123456789,.+-".contains(byte)) && text.last().is_some_and(u8::is_ascii_digit);
+        Self::finding(match Moment::read(text) {
+            Err(Problem::DayOrMonth) => TEXT | DAY_OR_MONTH,
+            _ if is_numeric && text.contains(&b',') => TEXT | COMMA,
+            _ => TEXT,
+        })
+    }
+
+    /// Why a column is text, if it looks like something else.
+    pub fn note(self) -> Option<&'static str> {
+        let notes = [
+            (DAY_OR_MONTH, "day and month are never guessed; --date-format or --timestamp-format would make it a date"),
+            (COMMA, "if its commas are decimal points, --decimal-point ',' would make it a number"),
+            (NUMBER, "it has numbers, and values that no number type holds as written"),
+            (LOCAL | UTC | TIME, "it has dates or times, and other values"),
+        ];
+        notes.into_iter().find(|&(finding, _)| self.has(finding) && self.ty().is_text()).map(|(_, note)| note)
+    }
+
+    fn of_scalar(text: &[u8], point: u8, double: Option<f64>) -> Option<Self> {
         let Some(number) = Number::read(text, point) else {
             let is_one_of = |words: &[&str]| words.iter().any(|word| word.as_bytes() == text);
             let float = is_one_of(&["NaN", "nan", "inf", "-inf", "Inf", "-Inf", "Infinity", "-Infinity"])
@@ -96,32 +123,37 @@ impl Evidence {
         if (padded || text[0] == b'+') && !(signed && number.fraction_digits.is_some()) {
             return None;
         }
-        let survives = !number.truncated && number::float(text, point).is_ok_and(|double| number.survives_as(double));
+        let survives = !number.truncated
+            && double.or_else(|| number::float(text, point).ok()).is_some_and(|double| number.survives_as(double));
         let findings = [
             (FLOATING, number.has_exponent),
-            (BEYOND_BIGINT, !number.scaled(0).is_ok_and(|whole| i64::try_from(whole).is_ok())),
+            (BEYOND_BIGINT, number.exponent != 0 || !number.scaled(0).is_ok_and(|whole| i64::try_from(whole).is_ok())),
             (BEYOND_DOUBLE, !survives),
             (MINUS_ZERO, number.negative && number.coefficient == 0),
         ];
-        let digits = number.coefficient.checked_ilog10().map_or(0, |log| log as i32 + 1 + number.exponent);
+        let digits =
+            text[usize::from(signed)..][..number.whole_digits].iter().skip_while(|&&digit| digit == b'0').count();
         Some(Self {
             findings: findings.into_iter().filter(|(_, found)| *found).fold(NUMBER, |all, (finding, _)| all | finding),
-            whole_digits: digits.max(0) as u32,
+            whole_digits: digits as u32,
             places: number.fraction_digits.unwrap_or(0) as u32,
         })
     }
 
     fn of_moment(text: &[u8], conventions: &Conventions) -> Option<Self> {
         let by = |pattern: &Option<super::Pattern>| pattern.as_ref().and_then(|pattern| pattern.read(text).ok());
-        let year_first =
-            matches!(text, [_, _, _, _, b'-' | b'/', _, _, b'-' | b'/', _, _, ..]) && text[0].is_ascii_digit();
+        // Shorter forms, such as 2024.1.2, are as likely to be codes or versions.
+        let in_full = matches!(
+            text,
+            [b'0'..=b'9', _, _, _, b'-' | b'/', _, _, b'-' | b'/', _, _, ..] | [_, _, b'.', _, _, b'.', _, _, _, _, ..]
+        ) || text.iter().take(4).any(u8::is_ascii_alphabetic);
         let usual = |moment: &Moment| {
             if moment.clock.is_some() { conventions.timestamp.is_none() } else { conventions.date.is_none() }
         };
         let date = by(&conventions.date).map(|moment| Moment { clock: None, ..moment });
         let Some(moment) = date
             .or(by(&conventions.timestamp))
-            .or_else(|| Moment::read(text).ok().filter(|moment| year_first && usual(moment)))
+            .or_else(|| Moment::read(text).ok().filter(|moment| in_full && usual(moment)))
         else {
             let usual = conventions.time.is_none()
                 && matches!(text, [_, _, separator, _, _, b':' | b'.', _, _] if *separator == b':' || conventions.del);
@@ -223,13 +255,15 @@ impl InferringBuilder {
     /// Adds a row for each cell. The only fault is text that is invalid in its code page.
     pub fn append(&mut self, cells: &Cells, faults: &mut Vec<Fault>) {
         let (ty, evidence) = (self.builder.ty, &mut self.evidence);
-        let of = |span: Span| Evidence::of(span.of(cells.data).trim_ascii(), span.is_quoted(), cells.conventions);
+        let of = |span: Span, double| {
+            Evidence::of(span.of(cells.data).trim_ascii(), span.is_quoted(), cells.conventions, double)
+        };
         if ty.is_text() {
             // A column that has had only blanks is read as text too, and may still become anything.
             if !self.known.has(KINDS) {
                 cells.spans.iter().for_each(|&span| {
                     if !evidence.has(TEXT) {
-                        evidence.merge(of(span))
+                        evidence.merge(of(span, None))
                     }
                 });
             }
@@ -238,7 +272,10 @@ impl InferringBuilder {
                 #[inline(always)]
                 || cells.spans.iter().fold(false, |any, span| any | (span.length() > limit)),
             );
-            if any_long && cells.spans.iter().any(|&span| cells.shown(span).chars().count() > limit) {
+            if any_long
+                && !evidence.has(BEYOND_VARCHAR)
+                && cells.spans.iter().any(|&span| cells.shown(span).chars().count() > limit)
+            {
                 evidence.findings |= BEYOND_VARCHAR;
             }
             return self.builder.append(cells, faults);
@@ -251,11 +288,14 @@ impl InferringBuilder {
             _ => POWERS_OF_TEN[15] as u64 - 1,
         };
         let marked_as_text = cells.conventions.del && ty.is_number() && cells.spans.iter().any(|span| span.is_quoted());
-        let leeway =
-            if marked_as_text { Leeway::None } else { Leeway::Printed { greatest, exact_timestamps: by_length } };
+        let leeway = if marked_as_text {
+            Leeway::None
+        } else {
+            Leeway::Printed { greatest, digits: (self.known.whole_digits, self.known.places), as_printed: by_length }
+        };
         let (mut printed, mut misfits) = (Vec::new(), Vec::new());
         self.builder.append_with(cells, leeway, &mut misfits, &mut |span, value| {
-            evidence.merge(of(span));
+            evidence.merge(of(span, value.filter(|_| ty == ColumnType::Double).map(|key| float_of(key as i64))));
             if by_length && !evidence.has(OWN_SPELLING) {
                 printed.clear();
                 value.inspect(|&value| print::write_number(ty, value, cells.conventions, &mut printed));

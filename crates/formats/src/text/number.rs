@@ -5,6 +5,7 @@ use longshore_core::POWERS_OF_TEN;
 use longshore_core::decfloat::{DecFloat, Magnitude};
 
 use super::Problem;
+use super::quick::{ZEROS, eight_digits, not_digits};
 
 /// Exponents stop here, beyond the range of every type.
 const HUGE_EXPONENT: i64 = 1 << 20;
@@ -32,7 +33,17 @@ fn split_sign(text: &[u8]) -> (bool, &[u8]) {
 }
 
 fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
-    text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count())
+    let words =
+        text.as_chunks().0.iter().take_while(|word| not_digits(u64::from_le_bytes(**word) ^ ZEROS) == 0).count();
+    text.split_at(8 * words + text[8 * words..].iter().take_while(|byte| byte.is_ascii_digit()).count())
+}
+
+fn append_digits(number: u64, digits: &[u8]) -> u64 {
+    let (words, rest) = digits.as_chunks();
+    let number = words
+        .iter()
+        .fold(number, |number, word| number * 100_000_000 + eight_digits(u64::from_le_bytes(*word) ^ ZEROS));
+    rest.iter().fold(number, |number, digit| number * 10 + u64::from(digit - b'0'))
 }
 
 impl Number {
@@ -56,7 +67,7 @@ impl Number {
         };
         let (mut coefficient, mut dropped, mut truncated) = (0, 0, false);
         if whole.len() + places.len() <= 19 {
-            coefficient = whole.iter().chain(places).fold(0u64, |sum, digit| sum * 10 + u64::from(digit - b'0')).into();
+            coefficient = append_digits(append_digits(0, whole), places).into();
         } else {
             for digit in whole.iter().chain(places).map(|digit| i128::from(digit - b'0')) {
                 if coefficient < POWERS_OF_TEN[37] {
@@ -110,7 +121,9 @@ impl Number {
         let (mantissa, halvings) = (u128::from(bits & ((1 << 52) - 1) | 1 << 52), 1075 - (bits >> 52) as i32);
         // Both sides of |digits - double * 10^places| <= 1/2, multiplied up to whole numbers.
         if let (places @ 1..=27, shift @ 1..=63) = (-exponent, halvings + exponent) {
-            return (u128::from(digits) << shift).abs_diff(mantissa * 5u128.pow(places as u32)) <= 1 << (shift - 1);
+            return (u128::from(digits) << shift)
+                .abs_diff(mantissa * (POWERS_OF_TEN[places as usize] >> places) as u128)
+                <= 1 << (shift - 1);
         }
         let places = digits.ilog10() as usize;
         let printed = Self::read(format!("{double:.places$e}").as_bytes(), b'.');

@@ -22,7 +22,7 @@ pub const DECLINED: u64 = 1 << 63;
 /// A number is read from at most this many words.
 const MOST_WORDS: usize = 3;
 const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
-const ZEROS: u64 = EACH_BYTE * b'0' as u64;
+pub const ZEROS: u64 = EACH_BYTE * b'0' as u64;
 
 /// Cells, some of which may be empty.
 #[derive(Clone, Copy)]
@@ -53,13 +53,13 @@ fn last_bytes(bytes: u64) -> u64 {
 
 /// The top bit of each byte over 9.
 #[inline(always)]
-fn not_digits(digits: u64) -> u64 {
+pub fn not_digits(digits: u64) -> u64 {
     (digits.wrapping_add(EACH_BYTE * 0x76) | digits) & (EACH_BYTE * 0x80)
 }
 
 /// The number that eight bytes from 0 to 9 spell.
 #[inline(always)]
-fn eight_digits(digits: u64) -> u64 {
+pub fn eight_digits(digits: u64) -> u64 {
     let pairs = digits.wrapping_mul(10).wrapping_add(digits >> 8) & 0x00FF_00FF_00FF_00FF;
     let fours = pairs.wrapping_mul(100).wrapping_add(pairs >> 16);
     (fours & 0xFFFF) * 10_000 + (fours >> 32 & 0xFFFF)
@@ -258,10 +258,11 @@ impl Block<'_> {
         )
     }
 
-    /// The keys of doubles, where one division of exact operands gives the nearest.
+    /// The keys of doubles, where one division of exact operands gives the nearest. With `STRICT`, only
+    /// of numbers that any double gives back, with at most so many digits before and after the point.
     #[inline(always)]
-    pub fn doubles(self, point: u8) -> Lanes {
-        self.numbers::<true, false>(
+    pub fn doubles<const STRICT: bool>(self, point: u8, (whole_digits, places): (u32, u32)) -> Lanes {
+        self.numbers::<true, STRICT>(
             point,
             #[inline(always)]
             |number| {
@@ -269,7 +270,14 @@ impl Block<'_> {
                 let declined = number.declined
                     | (number.whole_digits.wrapping_add(number.places) > 18)
                     | (number.magnitude > 1 << 53);
-                unless(declined, float_key(if number.negative { -magnitude } else { magnitude }) as u64)
+                let is_news = (number.whole_digits > whole_digits.max(1).into())
+                    | (number.places > places.into())
+                    | (number.magnitude >= POWERS_OF_TEN[15] as u64)
+                    | (whole_digits == 0) & (magnitude >= 1.0);
+                unless(
+                    declined | STRICT & is_news,
+                    float_key(if number.negative { -magnitude } else { magnitude }) as u64,
+                )
             },
         )
     }

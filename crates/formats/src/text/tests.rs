@@ -203,7 +203,9 @@ fn quick_readers_agree_with_the_general_ones() {
         let cells: Vec<_> = (0..500).map(|_| nearly_valid(&mut random, kind, longest)).collect();
         for &ty in kinds[kind] {
             let general = read_all(ty, &cells, &conventions, Leeway::None);
-            for leeway in [Leeway::Full, Leeway::Printed { greatest: u64::MAX, exact_timestamps: true }] {
+            for leeway in
+                [Leeway::Full, Leeway::Printed { greatest: u64::MAX, digits: (9, 9), as_printed: longest % 2 == 0 }]
+            {
                 for ((quick, general), cell) in
                     read_all(ty, &cells, &conventions, leeway).iter().zip(&general).zip(&cells)
                 {

@@ -29,7 +29,7 @@ struct Job<'a> {
 /// Runs a load. If it fails, the table is as it was.
 pub fn load(request: &LoadRequest, progress: &Progress) -> Result<LoadReport> {
     let (start, budget) = (Instant::now(), request.resources.budget_for_chunks(request.format.chunk)?);
-    let mut rejects = Rejects::new(request)?;
+    let rejects = Rejects::new(request)?;
     let existing = Database::open(&request.database)?;
     let snapshot = existing.as_ref().map(|database| database.snapshot(&request.table)).transpose()?.flatten();
     let declared = snapshot.as_ref().map(|snapshot| snapshot.table.clone());
@@ -38,9 +38,6 @@ pub fn load(request: &LoadRequest, progress: &Progress) -> Result<LoadReport> {
         request.format.clone(),
         declared.as_ref().map(|table| table.columns.clone()),
     )?;
-    if request.rejects.is_some() {
-        rejects.files.clear()?;
-    }
     let database = &existing.map_or_else(|| Database::open_or_create(&request.database), Ok)?;
     let mut job = Job { request, database, budget, rejects, progress };
 
@@ -63,7 +60,7 @@ pub fn load(request: &LoadRequest, progress: &Progress) -> Result<LoadReport> {
     }
     progress.begin(Phase::Commit);
     // Rejects are on disk first, so that no committed load has lost any.
-    let rejects = job.rejects.files.sync()?;
+    let rejects = job.rejects.files.finish()?;
     let inputs: Vec<_> = request.inputs.iter().map(Location::name).collect();
     let stored_bytes = checked.commit(&types_of(&table.columns), &inputs.join("\n"))?;
     Ok(LoadReport {
@@ -73,6 +70,8 @@ pub fn load(request: &LoadRequest, progress: &Progress) -> Result<LoadReport> {
         rejected: counts.rejected,
         deleted,
         changed: counts.changed,
+        null_rows: counts.null_rows,
+        notes: source.notes(),
         input_bytes: counts.bytes,
         stored_bytes,
         read_again: read_again.into_iter().map(|column| table.columns[column].name.to_string()).collect(),
@@ -158,7 +157,7 @@ impl<'a> Job<'a> {
             return Ok((self.pass(load, &replay, || replay.sample())?.0, counts));
         }
         drop(first);
-        self.rejects.restart()?;
+        self.rejects = Rejects::new(self.request)?;
         let again = source.reopen()?;
         let (loading, recount) = self.pass(load, &again, || sample(&again, budget))?;
         if recount.read != counts.read || again.columns() != source.columns() {

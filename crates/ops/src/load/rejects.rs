@@ -42,7 +42,11 @@ impl Rejects {
             let moment =
                 now_as(ColumnType::timestamp(6), SystemTime::now()).replace(['-', ':'], "").replace([' ', '.'], "-");
             let name = format!("{table}-{moment}-{}.{}", std::process::id(), request.format.flavor.extension());
-            return Ok(Self { files: RejectFiles::new(request.database.join("rejects").join(name)), limit, count: 0 });
+            return Ok(Self {
+                files: RejectFiles::if_needed(request.database.join("rejects").join(name)),
+                limit,
+                count: 0,
+            });
         };
         let is_input = |input: &Location| match input {
             Location::Path(input) => same_file(input, path),
@@ -55,12 +59,7 @@ impl Rejects {
                 path.display()
             )));
         }
-        Ok(Self { files: RejectFiles::new(path.clone()), limit, count: 0 })
-    }
-
-    /// Forgets the rejects so far, as their input will be read again.
-    pub fn restart(&mut self) -> Result<()> {
-        if std::mem::take(&mut self.count) > 0 { self.files.clear() } else { Ok(()) }
+        Ok(Self { files: RejectFiles::at(path.clone())?, limit, count: 0 })
     }
 
     /// Keeps rejects, and fails at the first one past a limit in records.
@@ -88,7 +87,7 @@ impl Rejects {
     }
 
     fn failure(&mut self, cause: String) -> Error {
-        let kept = match self.files.sync() {
+        let kept = match self.files.finish() {
             Ok(paths) => paths.map(|paths| paths.to_string()).unwrap_or_default(),
             Err(error) => return error,
         };

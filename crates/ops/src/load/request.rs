@@ -96,6 +96,8 @@ pub struct LoadReport {
     pub table: TableName,
     /// Its columns, if the load created it.
     pub created: Option<Vec<Column>>,
+    /// For each of those, why it is text if it looks like something else.
+    pub notes: Vec<Option<&'static str>>,
     /// The delimiter and header that were found or given.
     pub findings: Findings,
     /// Records read.
@@ -108,6 +110,8 @@ pub struct LoadReport {
     pub deleted: u64,
     /// Timestamps at 24.00.00, stored as the next day's midnight.
     pub changed: u64,
+    /// Accepted records that had only empty cells.
+    pub null_rows: u64,
     /// The bytes of the records, after decompression.
     pub input_bytes: u64,
     /// The bytes of the segments and the dictionary that were written.

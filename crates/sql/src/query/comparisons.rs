@@ -158,7 +158,9 @@ pub fn rewrite(mut expression: Expr, schema: &DFSchema) -> Result<Expr> {
             }
         }
         // CURRENT TIMESTAMP has microseconds, as in Db2.
-        Expr::ScalarFunction(call) if call.name() == "now" => return expression.cast_to(&ColumnType::timestamp(6).arrow(), schema),
+        Expr::ScalarFunction(call) if call.name() == "now" => {
+            return expression.cast_to(&ColumnType::timestamp(6).arrow(), schema);
+        }
         Expr::Alias(_) | Expr::IsNull(_) | Expr::IsNotNull(_) => {}
         other => {
             let subquery = if let Expr::InSubquery(test) = &*other {

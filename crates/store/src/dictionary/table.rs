@@ -14,6 +14,9 @@ use crate::encoding::wire::Cursor;
 use crate::file::{Extent, FileKind, FileReader, FileWriter};
 use crate::page::{self, Plain};
 
+/// A histogram counts at most this many rows of a sample, which narrow tables have far more of.
+const COUNTED_ROWS: usize = 1 << 18;
+
 /// What a column's pages share.
 #[derive(Default)]
 pub struct ColumnDictionary {
@@ -132,7 +135,9 @@ fn analyze_column(sample: &[Batch], column: usize, reuse: f64) -> Result<ColumnD
         .collect();
     let economics =
         Economics { plain_bits: judged.iter().sum::<f64>() / judged.len().max(1) as f64, reuse: Some(reuse) };
-    let arrays: Vec<_> = batches.iter().map(|batch| batch.columns[column].as_ref()).collect();
+    let head = |batch: &&Batch| batch.columns[column].slice(0, batch.rows.min(COUNTED_ROWS.div_ceil(batches.len())));
+    let heads: Vec<_> = batches.iter().map(head).collect();
+    let arrays: Vec<_> = heads.iter().map(AsRef::as_ref).collect();
     let all = arrow_select::concat::concat(&arrays).map_err(Error::refused)?;
     Ok(ColumnDictionary { values: dense(&all).and_then(|all| Dictionary::build(&all, economics)), recipe })
 }

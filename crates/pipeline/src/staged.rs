@@ -1,0 +1,69 @@
+//! An output file that takes its name only when it is whole.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use longshore_core::{IoContext, Result};
+use tempfile::TempPath;
+
+/// Until [`Self::finish`], whatever has the name stays as it is; it may be an input that is still
+/// being read. Dropped before then, the file deletes itself. A device or a pipe is written directly.
+pub struct StagedFile {
+    path: PathBuf,
+    file: BufWriter<File>,
+    draft: Option<TempPath>,
+}
+
+/// Whether a path is a device or a pipe, such as `/dev/null`.
+pub fn is_special(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| !metadata.is_file())
+}
+
+/// The file behind any link, and its folder.
+fn resolved(path: &Path) -> io::Result<(PathBuf, PathBuf)> {
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let folder = path.parent().unwrap_or(&path).to_owned();
+    Ok((path, folder))
+}
+
+impl StagedFile {
+    /// Starts a file, and makes its folder if need be.
+    pub fn create(path: PathBuf) -> Result<Self> {
+        let open = || {
+            if is_special(&path) {
+                return Ok((File::create(&path)?, None));
+            }
+            let (_, folder) = resolved(&path)?;
+            fs::create_dir_all(&folder)?;
+            let permissions = path.metadata().map_or(Permissions::from_mode(0o666), |replaced| replaced.permissions());
+            let (file, draft) = tempfile::Builder::new()
+                .prefix(".longshore-")
+                .permissions(permissions)
+                .tempfile_in(folder)?
+                .into_parts();
+            Ok((file, Some(draft)))
+        };
+        let (file, draft) = open().doing("create", &path)?;
+        Ok(Self { path, file: BufWriter::with_capacity(1 << 16, file), draft })
+    }
+
+    /// Appends bytes.
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.file.write_all(bytes).doing("write", &self.path)
+    }
+
+    /// Gives the file its name, durably, and returns that.
+    pub fn finish(mut self) -> Result<PathBuf> {
+        let mut finish = || {
+            self.file.flush()?;
+            let Some(draft) = self.draft.take() else { return Ok(()) };
+            let (path, folder) = resolved(&self.path)?;
+            self.file.get_ref().sync_all()?;
+            draft.persist(path)?;
+            File::open(folder)?.sync_all()
+        };
+        finish().doing("write", &self.path).map(|()| self.path)
+    }
+}
