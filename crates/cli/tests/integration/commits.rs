@@ -10,7 +10,7 @@ fn a_killed_replace_leaves_the_old_rows_and_the_next_load_clears_up() {
     scratch.load("1\n2\n", &[]).exits(0);
     let mut child = scratch.command(&["load", "-", "--into", "t", "--replace", "--chunk-size", "4K"]).spawn().unwrap();
     // This is more than the pipe holds, so rows have been written by the time that it returns.
-    child.stdin.as_mut().unwrap().write_all(lines(0..300_000, |n| n.to_string()).as_bytes()).unwrap();
+    child.stdin.as_mut().unwrap().write_all(lines(0..800_000, |n| n.to_string()).as_bytes()).unwrap();
     assert!(scratch.stored("segment").len() > 1);
     assert_eq!(scratch.rows(), "1\n2\n");
     child.kill().and_then(|()| child.wait()).unwrap();

@@ -56,6 +56,19 @@ fn a_filtered_select_gives_load_order_and_joins_and_groups_work() {
 }
 
 #[test]
+fn db2_clauses_work_and_expressions_are_headed_as_typed() {
+    let scratch = table("n INT", "3\n1\n2\n");
+    let run = scratch.run(&[
+        "sql",
+        "--format",
+        "csv",
+        "SELECT n + 1 FROM t ORDER BY n OFFSET 1 ROWS FETCH FIRST ROW ONLY WITH UR",
+    ]);
+    assert_eq!(run.exits(0).stdout, "n + 1\n3\n");
+    assert!(scratch.sql("EXPLAIN SELECT n FROM t").starts_with("logical_plan\nTableScan"));
+}
+
+#[test]
 fn arithmetic_is_exact_or_an_error() {
     let nines = "9".repeat(38);
     let scratch = table("b BIGINT, d DECIMAL(38), x DOUBLE", &format!("9223372036854775807,{nines},0.1\n").repeat(2));

@@ -6,6 +6,7 @@ mod names;
 mod provider;
 mod results;
 mod rewrite;
+mod syntax;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -27,7 +28,6 @@ use longshore_store::{Budget, Database, Snapshot};
 
 use self::names::Names;
 use self::provider::StoredTable;
-use crate::script::syntax_error;
 use crate::{ResultSink, Session, Statement};
 
 const CATALOG: &str = "LONGSHORE";
@@ -40,7 +40,7 @@ pub fn execute(statement: &Statement, session: &Session, sink: &mut dyn ResultSi
     let (database, mut state, mut tables) =
         (Database::open(&session.database)?, new_state(budget).map_err(failure)?, Tables::new());
     let mut parse = |names: &Names| {
-        let parsed = parse(&names.resolve(statement))?;
+        let parsed = Parsed::Statement(syntax::parse(&names.resolve(statement))?.into());
         open_tables(&parsed, &state, database.as_ref(), session, &mut tables)?;
         Ok::<_, Error>((parsed, Names::of(tables.values().map(|snapshot| &snapshot.table))))
     };
@@ -61,15 +61,16 @@ pub fn execute(statement: &Statement, session: &Session, sink: &mut dyn ResultSi
         if keeps_load_order(&plan) {
             state.config_mut().options_mut().execution.target_partitions = 1;
         }
+        state.mark_start_execution();
         let physical = state.create_physical_plan(&plan).await.map_err(failure)?;
         let mut batches = execute_stream(physical, state.task_ctx()).map_err(failure)?;
         // A query that fails at once prints no header.
         let mut next = batches.next().await.transpose().map_err(failure)?;
-        sink.begin(
-            &plan.schema().fields().iter().map(|field| names.spelling(field.name(), statement)).collect::<Vec<_>>(),
-        )?;
+        let explains = matches!(plan, LogicalPlan::Explain(_) | LogicalPlan::Analyze(_));
+        sink.begin(&if explains { vec!["plan".into()] } else { names.headings(plan.schema(), statement) })?;
         while let Some(batch) = next {
-            sink.rows(&results::typed(&batch).map_err(failure)?)?;
+            let rows = results::typed(&batch).map_err(failure)?;
+            sink.rows(&if explains { results::lines_of_plans(&rows)? } else { rows })?;
             next = batches.next().await.transpose().map_err(failure)?;
         }
         sink.end()
@@ -99,15 +100,6 @@ fn new_state(budget: Budget) -> datafusion::error::Result<SessionState> {
     Ok(builder.with_analyzer_rules(rules).with_type_planner(Arc::new(comparisons::MicrosecondTimestamps)).build())
 }
 
-fn parse(statement: &Statement) -> Result<Parsed> {
-    let mut parser = statement.parser();
-    let parsed = parser.parse_statement().map_err(syntax_error)?;
-    match parser.peek_token() {
-        end if end.token == datafusion::sql::sqlparser::tokenizer::Token::EOF => Ok(Parsed::Statement(parsed.into())),
-        more => parser.expected("the end of the statement", more).map_err(syntax_error),
-    }
-}
-
 fn open_tables(
     parsed: &Parsed,
     state: &SessionState,
@@ -117,7 +109,7 @@ fn open_tables(
 ) -> Result<()> {
     for reference in state.resolve_table_references(parsed).map_err(failure)? {
         let key = (reference.schema().unwrap_or(DEFAULT_SCHEMA).to_owned(), reference.table().to_owned());
-        if tables.contains_key(&key) || state.table_functions().contains_key(&key.1) {
+        if tables.contains_key(&key) {
             continue;
         }
         let name = TableName { schema: Name::quoted(&key.0), name: Name::quoted(&key.1) };

@@ -5,9 +5,12 @@
 
 use std::collections::HashMap;
 
+use datafusion::arrow::datatypes::FieldRef;
+use datafusion::common::DFSchema;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Word};
 use longshore_core::{Name, Table};
 
+use super::syntax;
 use crate::Statement;
 
 /// The columns of a query's tables, by their folded names.
@@ -61,8 +64,20 @@ impl Names {
         Statement { tokens }
     }
 
+    /// The headings of a query's result.
+    pub fn headings(&self, result: &DFSchema, statement: &Statement) -> Vec<String> {
+        // With a `*` among them, items and columns no longer pair up.
+        let items = Some(syntax::unnamed_items(statement))
+            .filter(|items| items.len() == result.fields().len())
+            .unwrap_or_default();
+        let heading = |(position, field): (usize, &FieldRef)| {
+            items.get(position).cloned().flatten().unwrap_or_else(|| self.spelling(field.name(), statement))
+        };
+        result.fields().iter().enumerate().map(heading).collect()
+    }
+
     /// How a result column's name was declared, or typed as an alias.
-    pub fn spelling(&self, identity: &str, statement: &Statement) -> String {
+    fn spelling(&self, identity: &str, statement: &Statement) -> String {
         let typed = statement.tokens.iter().find_map(|token| match &token.token {
             Token::Word(word) => Some(name_of(word)).filter(|name| name.identity() == identity),
             _ => None,

@@ -7,7 +7,7 @@ use datafusion::arrow::compute::{CastOptions, cast_with_options};
 use datafusion::arrow::datatypes::{DataType, Decimal128Type, Field, TimeUnit, TimestampNanosecondType};
 use datafusion::error::Result;
 use longshore_core::calendar::join_picos;
-use longshore_core::{Batch, ColumnType, MAX_LOB_LENGTH, Values, decfloat};
+use longshore_core::{Batch, ColumnType, MAX_LOB_LENGTH, Strings, Values, decfloat};
 
 use super::provider::external;
 
@@ -56,4 +56,12 @@ pub fn typed(batch: &RecordBatch) -> Result<Batch> {
     let types: Vec<_> = batch.schema().fields().iter().map(|field| type_of(field)).collect();
     let columns = batch.columns().iter().zip(&types).map(|(array, &ty)| as_type(array, ty)).collect::<Result<_>>()?;
     Ok(Batch { types, columns, rows: batch.num_rows() })
+}
+
+/// The result of EXPLAIN as one column, with a row for each plan's title and for each of its lines.
+pub fn lines_of_plans(plans: &Batch) -> longshore_core::Result<Batch> {
+    let cells = (0..plans.rows)
+        .flat_map(|row| plans.columns.iter().filter_map(move |column| Some(column.as_string_opt::<i32>()?.value(row))));
+    let lines: Strings = cells.flat_map(str::lines).collect();
+    Ok(Batch { types: vec![TEXT], rows: lines.len(), columns: vec![Values::Strings(lines).into_array(TEXT, None)?] })
 }

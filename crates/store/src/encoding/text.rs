@@ -133,9 +133,10 @@ impl Recipe {
         Self { symbols: with_symbols.then_some(symbols), finish, ratio: Some(size / trial.len() as f64) }
     }
 
-    /// The expected bits for a string of the given length.
+    /// What a string of the given length counts for against a code, in bits. Repeats that zstd finds
+    /// are not credited in full, as codes are far quicker to write and to scan.
     pub fn bits(&self, length: f64) -> f64 {
-        4.0 + 8.0 * length * self.ratio.unwrap_or(0.5)
+        4.0 + 8.0 * length * self.ratio.unwrap_or(0.5).max(0.25)
     }
 
     pub fn store(&self, out: &mut Vec<u8>) {
