@@ -4,12 +4,11 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use longshore_core::{Error, Name, Progress, Result, TableName};
-use longshore_formats::CodePage;
-use longshore_formats::delimited::{Flavor, Options, parse_delimiter};
+use longshore_formats::Options;
 use longshore_formats::input::Location;
-use longshore_formats::text::Pattern;
 use longshore_ops::{DictionaryOption, LoadRequest, RejectLimit};
 
+use crate::format::FormatArgs;
 use crate::{Exit, ResourceArgs, output, parse_size, progress, summary};
 
 const EXAMPLES: &str = "Examples:
@@ -49,6 +48,26 @@ pub struct LoadArgs {
     #[arg(long, value_name = "LIMIT")]
     max_rejects: Option<RejectLimit>,
 
+    /// Lines to pass over at the top of each input
+    #[arg(long, value_name = "LINES")]
+    skip: Option<u64>,
+
+    /// The column of each cell, separated by commas, with - for a cell to ignore
+    #[arg(long, value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true)]
+    columns: Option<Vec<String>>,
+
+    /// The longest record [default: 32M]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    max_record_size: Option<u64>,
+
+    /// The input that a worker takes at a time, which becomes one row group [default: 4M]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, hide_short_help = true)]
+    chunk_size: Option<u64>,
+
+    /// Folders with the LOB and XML files of IXF input [default: the input's folder]
+    #[arg(long, value_name = "FOLDERS", value_delimiter = ',', alias = "xml-from")]
+    lobs_from: Vec<PathBuf>,
+
     /// Print the summary as JSON, on standard output
     #[arg(long)]
     json: bool,
@@ -60,85 +79,6 @@ pub struct LoadArgs {
     resources: ResourceArgs,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Input")]
-struct FormatArgs {
-    /// The kind of text [default: by the first file's extension, else csv]
-    #[arg(long, ignore_case = true)]
-    format: Option<FlavorArg>,
-
-    /// The first record names the columns [default: judged from that record]
-    #[arg(long, conflicts_with = "no_header")]
-    header: bool,
-
-    /// The first record is data
-    #[arg(long)]
-    no_header: bool,
-
-    /// Lines to pass over at the top of each input
-    #[arg(long, value_name = "LINES")]
-    skip: Option<u64>,
-
-    /// The column of each cell, separated by commas, with - for a cell to ignore
-    #[arg(long, value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true)]
-    columns: Option<Vec<String>>,
-
-    /// What separates cells, such as ';', tab or 0x1F [default: a comma, or what the first lines show]
-    #[arg(long, value_name = "CHAR", value_parser = parse_delimiter)]
-    delimiter: Option<u8>,
-
-    /// What stands around cells [default: "]
-    #[arg(long, value_name = "CHAR", value_parser = parse_delimiter, conflicts_with = "no_quote")]
-    quote: Option<u8>,
-
-    /// Quotes are data
-    #[arg(long)]
-    no_quote: bool,
-
-    /// Unquoted text that stands for NULL, beside the empty cell
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    null: Option<String>,
-
-    /// The encoding, as a Db2 code page or a name, such as 1252 or shift_jis [default: UTF-8]
-    #[arg(long, value_name = "NAME")]
-    codepage: Option<CodePage>,
-
-    /// The decimal point [default: .]
-    #[arg(long, value_name = "CHAR", value_parser = parse_delimiter)]
-    decimal_point: Option<u8>,
-
-    /// The form of dates, such as MM/DD/YYYY
-    #[arg(long, value_name = "PATTERN")]
-    date_format: Option<Pattern>,
-
-    /// The form of times, such as 'H:MM TT'
-    #[arg(long, value_name = "PATTERN")]
-    time_format: Option<Pattern>,
-
-    /// The form of timestamps, such as 'DD/MM/YYYY HH:MM:SS.UUU'
-    #[arg(long, value_name = "PATTERN")]
-    timestamp_format: Option<Pattern>,
-
-    /// Db2's file type modifiers, such as 'coldel| keepblanks'
-    #[arg(long, value_name = "MODIFIERS")]
-    modified_by: Vec<String>,
-
-    /// The longest record [default: 32M]
-    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
-    max_record_size: Option<u64>,
-
-    /// The input that a worker takes at a time, which becomes one row group [default: 4M]
-    #[arg(long, value_name = "SIZE", value_parser = parse_size, hide_short_help = true)]
-    chunk_size: Option<u64>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum FlavorArg {
-    Csv,
-    Tsv,
-    Del,
-}
-
 #[derive(Clone, Copy, ValueEnum)]
 enum DictionaryArg {
     #[value(alias = "keepdictionary")]
@@ -147,33 +87,6 @@ enum DictionaryArg {
     Reset,
     #[value(alias = "resetdictionaryonly")]
     Only,
-}
-
-impl FormatArgs {
-    fn options(self, first_file: Option<&PathBuf>) -> Result<Options> {
-        let mut options = Options::new(match self.format {
-            Some(FlavorArg::Csv) => Flavor::Csv,
-            Some(FlavorArg::Tsv) => Flavor::Tsv,
-            Some(FlavorArg::Del) => Flavor::Del,
-            None => first_file.map_or(Flavor::Csv, |file| Flavor::of_path(file)),
-        });
-        self.modified_by.iter().try_for_each(|modifiers| options.modify(modifiers))?;
-        let column = |name: &String| (name.trim() != "-").then(|| Name::from_label(name.trim().trim_matches('"')));
-        options.columns = self.columns.map(|names| names.iter().map(column).collect());
-        options.header = (self.header || self.no_header).then_some(self.header);
-        (options.skip, options.null) = (self.skip, self.null);
-        options.delimiter = self.delimiter.or(options.delimiter);
-        options.quote = self.quote.or(options.quote).filter(|_| !self.no_quote);
-        options.max_record = self.max_record_size.map_or(options.max_record, |size| size as usize);
-        options.chunk = self.chunk_size.map_or(options.chunk, |size| size as usize);
-        let conventions = &mut options.conventions;
-        conventions.codepage = self.codepage.unwrap_or(conventions.codepage);
-        conventions.point = self.decimal_point.unwrap_or(conventions.point);
-        conventions.date = self.date_format.or(conventions.date.take());
-        conventions.time = self.time_format.or(conventions.time.take());
-        conventions.timestamp = self.timestamp_format.or(conventions.timestamp.take());
-        Ok(options)
-    }
 }
 
 /// The table that `sales 2026.csv.gz` suggests: `sales_2026`.
@@ -191,11 +104,20 @@ pub fn run(args: LoadArgs, database: PathBuf) -> Result<Exit> {
         return Err(Error::usage("standard input can be read only once"));
     }
     let location = |file: &PathBuf| if *file == *"-" { Location::Stdin } else { Location::Path(file.clone()) };
+    let column = |name: &String| (name.trim() != "-").then(|| Name::from_label(name.trim().trim_matches('"')));
+    let format = Options {
+        skip: args.skip,
+        columns: args.columns.map(|names| names.iter().map(column).collect()),
+        side_folders: args.lobs_from,
+        max_record: args.max_record_size.map_or(Options::MAX_RECORD, |size| size as usize),
+        chunk: args.chunk_size.map_or(Options::CHUNK, |size| size as usize),
+        ..args.format.options(args.files.first())?
+    };
     let request = LoadRequest {
         database,
         table,
         inputs: args.files.iter().map(location).chain(args.exec.map(Location::Command)).collect(),
-        format: args.format.options(args.files.first())?,
+        format,
         replace: args.replace,
         dictionary: args.dictionary.map(|choice| match choice {
             DictionaryArg::Keep => DictionaryOption::Keep,

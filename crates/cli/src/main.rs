@@ -1,6 +1,8 @@
 //! The `longshore` command: flags become requests, and reports become text and an exit code.
 
 mod describe;
+mod export;
+mod format;
 mod load;
 mod output;
 mod progress;
@@ -50,8 +52,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Load CSV, TSV or DEL from files, pipes or a command into a table
+    /// Load CSV, TSV, DEL or IXF from files, pipes or a command into a table
     Load(Box<load::LoadArgs>),
+    /// Write a table or a query's result as CSV, TSV or DEL
+    Export(Box<export::ExportArgs>),
     /// Run SQL statements
     Sql(sql::SqlArgs),
     /// Show how a table is stored, or list the tables
@@ -92,6 +96,7 @@ fn run(cli: Cli) -> Result<Exit> {
     }
     match cli.command {
         Command::Load(args) => load::run(*args, cli.db),
+        Command::Export(args) => export::run(*args, cli.db),
         Command::Sql(args) => sql::run(args, cli.db),
         Command::Describe(args) => describe::run(args, &cli.db),
     }
@@ -103,7 +108,8 @@ fn main() -> ExitCode {
         Ok(Err(error)) => match error.kind() {
             // Whoever reads the output has seen enough, as `head` does.
             ErrorKind::Io { source, action }
-                if source.kind() == std::io::ErrorKind::BrokenPipe && action == output::WRITE_RESULTS =>
+                if source.kind() == std::io::ErrorKind::BrokenPipe
+                    && [output::WRITE_RESULTS, "write -"].contains(&action.as_str()) =>
             {
                 Exit::Done
             }

@@ -20,15 +20,12 @@ pub fn text(report: &LoadReport, request: &LoadRequest) -> String {
     let LoadReport { table, read, loaded, rejected, deleted, .. } = report;
     let mut lines = Vec::new();
     if let Some(columns) = &report.created {
-        let names = if report.findings.header || request.format.columns.is_some() {
-            ""
-        } else {
-            "; there was no header (pass --header if there is one)"
-        };
-        lines.push(format!(
-            "Created table {table} from cells separated by '{}'{names}",
-            report.findings.delimiter.escape_ascii()
-        ));
+        let origin = report.findings.map(|findings| {
+            let has_names = findings.header || request.format.columns.is_some();
+            let names = if has_names { "" } else { "; there was no header (pass --header if there is one)" };
+            format!(" from cells separated by '{}'{names}", findings.delimiter.escape_ascii())
+        });
+        lines.push(format!("Created table {table}{}", origin.unwrap_or_default()));
         let rows: Vec<_> = columns
             .iter()
             .zip(&report.notes)
@@ -38,6 +35,7 @@ pub fn text(report: &LoadReport, request: &LoadRequest) -> String {
             .collect();
         lines.push(grid(&rows, &[Align::Left; 4]).trim_end().to_owned());
     }
+    lines.extend(report.left_out.iter().map(|what| format!("Not carried over: {what}")));
     let seconds = report.elapsed.as_secs_f64();
     if request.dictionary == Some(DictionaryOption::Only) {
         lines.push(format!("Built the dictionary of {table} in {seconds:.2} s, and loaded no rows"));
@@ -51,7 +49,7 @@ pub fn text(report: &LoadReport, request: &LoadRequest) -> String {
     lines.push(format!("  read {read}, loaded {loaded}, rejected {rejected}, deleted {deleted}"));
     let ratio = report.input_bytes as f64 / report.stored_bytes.max(1) as f64;
     let gain = if ratio >= 1.05 { format!(", {ratio:.1} times smaller") } else { String::new() };
-    lines.push(format!("  {} of text stored in {}{gain}", size(report.input_bytes), size(report.stored_bytes)));
+    lines.push(format!("  {} of input stored in {}{gain}", size(report.input_bytes), size(report.stored_bytes)));
     let phases: Vec<_> =
         report.phases.iter().map(|(phase, time)| format!("{phase} {:.2} s", time.as_secs_f64())).collect();
     lines.push(format!("  {}", phases.join(", ")));
@@ -107,6 +105,7 @@ pub fn json(report: &LoadReport) -> Value {
         "rows_per_second": (report.read as f64 / report.elapsed.as_secs_f64()) as u64,
         "threads": report.threads,
         "phases": phases,
+        "left_out": report.left_out,
         "second_pass": report.read_again,
         "rejects": report.rejects.as_ref().map(|paths| json!({"records": paths.records.iter().map(path).collect::<Vec<_>>(), "reasons": path(&paths.reasons)})),
     })

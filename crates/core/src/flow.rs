@@ -32,6 +32,26 @@ impl Batch {
             .map_or(0, |any| self.rows - any.count_set_bits())
     }
 
+    /// So many rows from `first` on.
+    pub fn slice(&self, first: usize, rows: usize) -> Self {
+        Self {
+            types: self.types.clone(),
+            columns: self.columns.iter().map(|column| column.slice(first, rows)).collect(),
+            rows,
+        }
+    }
+
+    /// All rows but some.
+    pub fn without(self, rows: impl Iterator<Item = usize>) -> Result<Self> {
+        let mut rows = rows.peekable();
+        if rows.peek().is_none() {
+            return Ok(self);
+        }
+        let mut keep = vec![true; self.rows];
+        rows.for_each(|row| keep[row] = false);
+        self.filter(&keep.into())
+    }
+
     /// The rows for which `keep` is true.
     pub fn filter(&self, keep: &BooleanArray) -> Result<Self> {
         let predicate = arrow_select::filter::FilterBuilder::new(keep).optimize().build();
@@ -47,6 +67,8 @@ pub struct Origin {
     pub name: String,
     /// What must stand before its records for them to load again, such as the header line.
     pub preamble: Vec<u8>,
+    /// What must stand after them.
+    pub epilogue: &'static [u8],
 }
 
 /// A record that was not loaded, or was removed.

@@ -1,7 +1,11 @@
 //! What Longshore does, as requests that any front end can build and reports that any can show.
 
+mod batches;
+mod export;
 mod load;
 mod resources;
 
+pub use batches::ReceivedBatches;
+pub use export::{ExportReport, ExportRequest, export, export_table};
 pub use load::{DictionaryOption, LoadReport, LoadRequest, RejectLimit, load};
 pub use resources::Resources;

@@ -6,4 +6,5 @@ mod staged;
 mod workers;
 
 pub use rejects::{RejectFiles, RejectPaths};
+pub use staged::StagedFile;
 pub use workers::{Counts, run};

@@ -6,8 +6,9 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use longshore_core::{Reject, Result};
+use longshore_core::{Origin, Reject, Result};
 
 use crate::staged::{StagedFile, is_special};
 
@@ -38,8 +39,8 @@ pub struct RejectFiles {
     path: PathBuf,
     /// The first file of records, until it gets one.
     unused: Option<StagedFile>,
-    /// Each with the preamble that its records share.
-    records: Vec<(Vec<u8>, StagedFile)>,
+    /// Each with an origin whose preamble its records share.
+    records: Vec<(Arc<Origin>, StagedFile)>,
     reasons: Option<StagedFile>,
     examples: Vec<String>,
 }
@@ -65,12 +66,13 @@ impl RejectFiles {
         let mut reasons = Vec::new();
         for reject in rejects {
             let preamble = &reject.origin.preamble;
-            let position = self.records.iter().position(|(known, _)| known == preamble).unwrap_or(self.records.len());
+            let position =
+                self.records.iter().position(|(known, _)| known.preamble == *preamble).unwrap_or(self.records.len());
             if position == self.records.len() {
                 let path = if position == 0 { self.path.clone() } else { self.sibling(&(position + 1).to_string()) };
                 let mut file = self.unused.take().map_or_else(|| StagedFile::create(path), Ok)?;
                 file.write(preamble)?;
-                self.records.push((preamble.clone(), file));
+                self.records.push((reject.origin.clone(), file));
             }
             self.records[position].1.write(&reject.bytes)?;
             write_reason(reject, &mut reasons);
@@ -92,7 +94,11 @@ impl RejectFiles {
         {
             drop(std::fs::remove_file(self.sibling("reasons.csv")));
         }
-        let records = self.records.drain(..).map(|(_, file)| file.finish()).collect::<Result<_>>()?;
+        let records = self
+            .records
+            .drain(..)
+            .map(|(origin, mut file)| file.write(origin.epilogue).and_then(|()| file.finish()))
+            .collect::<Result<_>>()?;
         self.reasons.take().map(|reasons| Ok(RejectPaths { records, reasons: reasons.finish()? })).transpose()
     }
 

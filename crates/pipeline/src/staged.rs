@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Write};
+use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -16,9 +17,9 @@ pub struct StagedFile {
     draft: Option<TempPath>,
 }
 
-/// Whether a path is a device or a pipe, such as `/dev/null`.
+/// Whether a path is a device or a pipe, such as `/dev/null`, or `-` for standard output.
 pub fn is_special(path: &Path) -> bool {
-    path.metadata().is_ok_and(|metadata| !metadata.is_file())
+    path == "-" || path.metadata().is_ok_and(|metadata| !metadata.is_file())
 }
 
 /// The file behind any link, and its folder.
@@ -32,6 +33,9 @@ impl StagedFile {
     /// Starts a file, and makes its folder if need be.
     pub fn create(path: PathBuf) -> Result<Self> {
         let open = || {
+            if path == *"-" {
+                return Ok((io::stdout().as_fd().try_clone_to_owned()?.into(), None));
+            }
             if is_special(&path) {
                 return Ok((File::create(&path)?, None));
             }

@@ -2,6 +2,7 @@
 //! the store. Queries are planned and run by DataFusion.
 
 mod ddl;
+mod export;
 mod query;
 mod script;
 

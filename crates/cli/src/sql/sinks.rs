@@ -48,7 +48,7 @@ impl ResultSink for Table {
     }
 
     fn rows(&mut self, batch: &Batch) -> Result<()> {
-        let conventions = Conventions::default();
+        let conventions = Conventions::PLAIN;
         let printers = printers(batch, &conventions);
         self.aligns = batch.types.iter().map(|ty| if ty.is_number() { Align::Right } else { Align::Left }).collect();
         self.pending.extend(
@@ -69,21 +69,12 @@ pub struct Csv {
 
 impl ResultSink for Csv {
     fn begin(&mut self, names: &[String]) -> Result<()> {
-        let mut line = Vec::new();
-        for (position, name) in names.iter().enumerate().filter(|_| self.header) {
-            let start = line.len();
-            line.extend_from_slice(name.as_bytes());
-            Dialect::default().quote_if_needed(start, &mut line);
-            line.push(if position + 1 < names.len() { b',' } else { b'\n' });
-        }
-        output::result(&line)
+        if self.header { output::result(&Dialect::CSV.header(names.iter().map(String::as_str))) } else { Ok(()) }
     }
 
     fn rows(&mut self, batch: &Batch) -> Result<()> {
-        let (dialect, conventions, mut text) = (Dialect::default(), Conventions::default(), Vec::new());
-        let writer =
-            RecordWriter::new(batch, &(0..batch.columns.len()).map(Some).collect::<Vec<_>>(), &dialect, &conventions);
-        (0..batch.rows).for_each(|row| writer.write(row, &mut text));
+        let mut text = Vec::new();
+        RecordWriter::of_all(batch, &Dialect::CSV, &Conventions::PLAIN).write(0..batch.rows, &mut text);
         output::result(&text)
     }
 
@@ -106,7 +97,7 @@ impl ResultSink for Json {
     }
 
     fn rows(&mut self, batch: &Batch) -> Result<()> {
-        let (conventions, mut text) = (Conventions::default(), String::new());
+        let (conventions, mut text) = (Conventions::PLAIN, String::new());
         let printers = printers(batch, &conventions);
         for row in 0..batch.rows {
             let member = |column: usize| {

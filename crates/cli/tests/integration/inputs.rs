@@ -85,3 +85,16 @@ fn a_missing_input_fails_before_any_is_read() {
     scratch.run(&["load", "a.csv", "--parallel", "many"]).exits(8);
     assert!(!scratch.path("longshore.db").exists());
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_failed_load_does_not_wait_for_a_silent_pipe() {
+    let scratch = Scratch::with_table("id INT, v VARCHAR(20)");
+    let mut child = scratch
+        .command(&["load", "-", "--into", "t", "--max-rejects", "0", "--chunk-size", "64K", "--parallel", "4"])
+        .spawn()
+        .unwrap();
+    let mut still_open = child.stdin.take().unwrap();
+    still_open.write_all((rows(0..9000) + "x,y\n" + &rows(0..10_000)).as_bytes()).unwrap();
+    crate::support::Run::of(child).exits(4).says("record 9001");
+}

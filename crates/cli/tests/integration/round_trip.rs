@@ -1,4 +1,5 @@
 //! Any table, written as text and loaded at any chunk size and thread count, comes back equal.
+//! So it does through an export.
 
 use fastrand::Rng;
 
@@ -121,6 +122,11 @@ fn any_table_comes_back_equal() {
             feed(load, input.as_bytes()).exits(0);
         }
         assert!(scratch.rows() == as_csv(&rows, false, ",", "\n").repeat(3), "seed {seed}: {columns:?}");
+
+        let file = ["out.csv", "out.del", "out.tsv.gz", "out.del.zst"][random.usize(..4)];
+        scratch.run(&["export", "t", file, "--parallel", "3"]).exits(0);
+        scratch.run(&["load", file, "--into", "t", "--replace"]).exits(0);
+        assert!(scratch.rows() == as_csv(&rows, false, ",", "\n").repeat(3), "seed {seed} through {file}: {columns:?}");
     }
 }
 

@@ -5,7 +5,6 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use arrow_array::BooleanArray;
 use longshore_core::simd::Level;
 use longshore_core::{Batch, Column, ColumnType, Decoded, Error, Reject, Result};
 
@@ -16,7 +15,7 @@ use super::layout::Layout;
 use super::records::{Flaw, Records, Stretch};
 use crate::CodePage;
 use crate::input::Scratch;
-use crate::text::{Cells, ColumnBuilder, Conventions, Evidence, Fault, InferringBuilder, Span};
+use crate::text::{Cells, ColumnBuilder, Evidence, Fault, InferringBuilder, Span, with_repeated};
 
 /// The bytes of a piece, and the more that it gets for each cell of a wide record.
 const PIECE: usize = 128 << 10;
@@ -162,13 +161,7 @@ impl<'a> Decoder<'a> {
             causes.extend(filled.map(|(row, &span)| (row, None, span)));
         }
         for index in (0..has_cell.len()).filter(|&index| !has_cell[index]) {
-            let default = plan.defaults[index].as_deref();
-            let spans = vec![default.map_or(Span::default(), |text| Span::new(0, text.len(), true)); rows];
-            let data = default.unwrap_or_default().as_bytes();
-            self.builders[index].append(
-                &Cells { data, spans: &spans, doubled: None, is_utf8: true, conventions: &Conventions::default() },
-                &mut faults,
-            );
+            self.builders[index].append_default(plan.defaults[index].as_deref(), rows);
         }
 
         // A record is rejected once, for the first of its cells that is at fault.
@@ -249,14 +242,9 @@ impl<'a> Decoder<'a> {
                 }
             }
         }
-        let mut spellings = self.plan.keeps_spellings.then_some(spellings);
-        if !self.faulty_rows.is_empty() {
-            let mut keep = vec![true; self.rows];
-            self.faulty_rows.into_iter().for_each(|row| keep[row] = false);
-            let keep = BooleanArray::from(keep);
-            (batch, spellings) =
-                (batch.filter(&keep)?, spellings.map(|spellings| spellings.filter(&keep)).transpose()?);
-        }
+        let faulty = || self.faulty_rows.iter().copied();
+        let (batch, spellings) =
+            (batch.without(faulty())?, self.plan.keeps_spellings.then(|| spellings.without(faulty())).transpose()?);
         Ok(Output {
             decoded: Decoded { batch, rejects: self.rejects, changed, bytes: self.bytes, spellings, records: None },
             findings,
@@ -270,6 +258,10 @@ impl Builder {
             Self::Declared(builder) => builder.append(cells, faults),
             Self::Inferring(builder) => builder.append(cells, faults),
         }
+    }
+
+    fn append_default(&mut self, text: Option<&str>, rows: usize) {
+        with_repeated(text, rows, |cells| self.append(cells, &mut Vec::new()));
     }
 
     fn values(&mut self) -> &mut ColumnBuilder {

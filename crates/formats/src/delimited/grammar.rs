@@ -48,21 +48,18 @@ pub enum Parsed {
     Unfinished,
 }
 
-impl Default for Dialect {
-    fn default() -> Self {
-        Self {
-            delimiter: b',',
-            quote: Some(b'"'),
-            doubled_quotes: true,
-            newline: b'\n',
-            trims: false,
-            spaced: false,
-            null: None,
-        }
-    }
-}
-
 impl Dialect {
+    /// RFC 4180.
+    pub const CSV: Self = Self {
+        delimiter: b',',
+        quote: Some(b'"'),
+        doubled_quotes: true,
+        newline: b'\n',
+        trims: false,
+        spaced: false,
+        null: None,
+    };
+
     fn after_blanks(&self, data: &[u8], at: usize) -> usize {
         at + data[at..].iter().take_while(|&&byte| byte == b' ' && byte != self.delimiter).count()
     }

@@ -13,13 +13,12 @@ mod feed;
 mod grammar;
 mod index;
 mod layout;
-mod options;
 mod records;
 mod sniff;
 mod source;
 mod write;
 
 pub use self::grammar::Dialect;
-pub use self::options::{Flavor, Options, parse_delimiter};
 pub use self::source::{DelimitedSource, Findings};
 pub use self::write::RecordWriter;
+use crate::{Flavor, Options};

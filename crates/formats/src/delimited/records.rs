@@ -231,7 +231,7 @@ mod tests {
             records.lines(stretch.data, dialect),
             stretch.data[..records.end].iter().filter(|&&byte| byte == dialect.newline).count()
         );
-        let conventions = crate::text::Conventions::default();
+        let conventions = crate::text::Conventions::PLAIN;
         let doubled = dialect.doubled().filter(|_| records.has_doubled_quotes);
         let reader =
             crate::text::Cells { data: stretch.data, spans: &[], doubled, is_utf8: false, conventions: &conventions };
@@ -277,7 +277,7 @@ mod tests {
                 trims: random.bool(),
                 spaced: random.bool(),
                 null: random.bool().then(|| b"a".to_vec()),
-                ..Dialect::default()
+                ..Dialect::CSV
             };
             let beyond = [Beyond::End, Beyond::More, Beyond::Limit][random.usize(..3)];
             let stretch = Stretch { data: text.as_bytes(), beyond, last_start: random.usize(..=2 * text.len()) };

@@ -18,8 +18,8 @@ const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 const OTHER_FORMATS: [(&[u8], &str); 6] = [
     (b"PK\x03\x04", "a zip archive or an Excel workbook; unpack it, or save it as CSV"),
     (b"\xD0\xCF\x11\xE0", "an Excel workbook; save it as CSV"),
-    (b"PAR1\x15", "a Parquet file, and only delimited text can be loaded"),
-    (b"000051HIXF", "a PC/IXF file, and only delimited text can be loaded"),
+    (b"PAR1\x15", "a Parquet file, which cannot be loaded"),
+    (b"000051HIXF", "a PC/IXF file, and the first input is not; load them apart"),
     (b"\xFD7zXZ", "compressed with xz; load it with --exec 'xzcat FILE'"),
     (b"BZh91AY&SY", "compressed with bzip2; load it with --exec 'bzcat FILE'"),
 ];
@@ -79,23 +79,11 @@ impl Head {
                 continue;
             }
             let head = Self { bytes: bytes.to_vec(), start, lines_before, beyond, newline, stated_delimiter };
-            let dialect = head.dialect_with(options.delimiter.unwrap_or(b','), options);
+            let dialect = options.dialect(options.delimiter.unwrap_or(b','), head.newline);
             if beyond != Beyond::More || dialect.parse(bytes, 0, beyond, &mut Vec::new()) != Parsed::Unfinished {
                 return Ok(head);
             }
             length = options.max_record.min(length * 4);
-        }
-    }
-
-    fn dialect_with(&self, delimiter: u8, options: &Options) -> Dialect {
-        Dialect {
-            delimiter,
-            quote: options.quote,
-            doubled_quotes: options.doubled_quotes,
-            newline: self.newline,
-            trims: options.flavor == Flavor::Del && !options.keep_blanks,
-            spaced: false,
-            null: options.null.clone().map(String::into_bytes),
         }
     }
 
@@ -153,19 +141,19 @@ impl Head {
     /// The dialect that the options give, or else the head shows. `expected` is the number of
     /// cells that a record should have, if that is known.
     pub fn dialect(&self, name: &str, options: &Options, expected: Option<usize>) -> Result<Dialect> {
-        let usual = if options.flavor == Flavor::Tsv { b'\t' } else { b',' };
+        let usual = options.flavor.usual_delimiter();
         let given = options
             .delimiter
             .or(self.stated_delimiter)
             .or((options.flavor != Flavor::Csv || expected == Some(1)).then_some(usual));
         if let Some(delimiter) = given {
-            return Ok(self.dialect_with(delimiter, options));
+            return Ok(options.dialect(delimiter, self.newline));
         }
         let candidates = DELIMITERS
             .into_iter()
             .filter(|&delimiter| Some(delimiter) != options.quote && self.bytes.contains(&delimiter));
         let score = |delimiter| {
-            let (cells, share) = self.usual_cells(&self.dialect_with(delimiter, options), options);
+            let (cells, share) = self.usual_cells(&options.dialect(delimiter, self.newline), options);
             (cells > 1).then_some((delimiter, (Some(cells) == expected, delimiter != options.conventions.point, share)))
         };
         let mut scored: Vec<_> = candidates.filter_map(score).collect();
@@ -178,8 +166,8 @@ impl Head {
                     "both '{first}' and '{second}' could be the delimiter of {name}; say which with --delimiter"
                 )))
             }
-            [(best, _), ..] => Ok(self.dialect_with(best, options)),
-            [] => Ok(self.dialect_with(usual, options)),
+            [(best, _), ..] => Ok(options.dialect(best, self.newline)),
+            [] => Ok(options.dialect(usual, self.newline)),
         }
     }
 }

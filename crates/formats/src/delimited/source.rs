@@ -7,9 +7,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use longshore_core::{
-    Batch, Column, ColumnDefault, ColumnType, Decoded, Error, Name, Origin, Result, Source, Split, parallel,
-};
+use longshore_core::{Batch, Column, ColumnType, Decoded, Name, Origin, Result, Source, Split, parallel};
 use parking_lot::Mutex;
 
 use super::decoder::{Decoder, Output, Plan};
@@ -19,7 +17,7 @@ use super::sniff::Head;
 use super::{Dialect, Options, RecordWriter};
 use crate::CodePage;
 use crate::input::{Input, Location};
-use crate::text::{Conventions, Evidence, now_as};
+use crate::text::{Conventions, Evidence, default_text};
 
 /// A sample is a sixteenth of the input within these sizes, in stretches of the third.
 const LEAST_SAMPLE: u64 = 1 << 20;
@@ -96,9 +94,7 @@ struct Attempt {
     end: (u64, u64),
 }
 
-fn open_input(location: &Location, options: &Options) -> Result<(Input, Head, Conventions)> {
-    let delimiters = [options.delimiter.unwrap_or(b'|'), options.quote.unwrap_or(0)];
-    let input = Input::open(location, options.chunk, options.conventions.codepage.hiding(&delimiters))?;
+fn read_head(input: Input, options: &Options) -> Result<(Input, Head, Conventions)> {
     let codepage = if input.is_utf8 { CodePage::Utf8 } else { options.conventions.codepage };
     let head = Head::read(&input, options)?;
     Ok((input, head, Conventions { codepage, ..options.conventions.clone() }))
@@ -106,17 +102,20 @@ fn open_input(location: &Location, options: &Options) -> Result<(Input, Head, Co
 
 fn feed(input: Input, dialect: Dialect, conventions: Conventions, layout: Layout, options: &Options) -> Arc<Feed> {
     let dialect = dialect.spaced_like(if options.keep_blanks { b"" } else { &layout.header });
-    let origin = Arc::new(Origin { name: input.name.clone(), preamble: layout.header.clone() });
+    let origin = Arc::new(Origin { name: input.name.clone(), preamble: layout.header.clone(), epilogue: b"" });
     Arc::new(Feed { input, dialect, conventions, layout, origin, grown_piece: 0.into() })
 }
 
 impl DelimitedSource {
-    /// Opens the first input, to load into `columns` or, without them, into inferred ones.
-    pub fn open(locations: Vec<Location>, options: Options, columns: Option<Vec<Column>>) -> Result<Self> {
-        options.validate()?;
-        let sizes = locations.iter().map(Location::file_size).collect::<Result<Vec<_>>>()?;
-        let (input, head, conventions) =
-            open_input(locations.first().ok_or_else(|| Error::usage("there is no input"))?, &options)?;
+    /// Goes on with the opened first input, to load into `columns` or, without them, into inferred ones.
+    pub(crate) fn open(
+        input: Input,
+        locations: Vec<Location>,
+        sizes: Vec<Option<u64>>,
+        options: Options,
+        columns: Option<Vec<Column>>,
+    ) -> Result<Self> {
+        let (input, head, conventions) = read_head(input, &options)?;
         let dialect = head.dialect(
             &input.name,
             &options,
@@ -131,12 +130,8 @@ impl DelimitedSource {
             })?,
         };
         let now = SystemTime::now();
-        let default = |column: &Column| match column.default.as_ref()? {
-            ColumnDefault::Constant(text) => Some(text.clone()),
-            ColumnDefault::Now => Some(now_as(column.ty, now)),
-        };
         let plan = Plan {
-            defaults: columns.iter().map(default).collect(),
+            defaults: columns.iter().map(|column| default_text(column, now)).collect(),
             keeps_spellings: infers && sizes.contains(&None),
             columns,
             options,
@@ -169,7 +164,7 @@ impl DelimitedSource {
 
     fn open_later(&self, index: usize) -> Result<Arc<Feed>> {
         let options = &self.plan.options;
-        let (input, head, conventions) = open_input(&self.locations[index], options)?;
+        let (input, head, conventions) = read_head(options.open(&self.locations[index])?, options)?;
         let dialect = head.dialect_like(&self.first.dialect);
         let layout = match head.starts_with_header(&self.first.layout.header) {
             Some((start, lines_before)) => Layout { start, lines_before, ..self.first.layout.clone() },
@@ -180,18 +175,12 @@ impl DelimitedSource {
         self.check_complete(&feed).map(|()| feed)
     }
 
-    /// Refuses an input that has no cell for a column that needs one.
     fn check_complete(&self, feed: &Feed) -> Result<()> {
-        let mut needed: Vec<_> =
-            self.plan.columns.iter().map(|column| !column.nullable && column.default.is_none()).collect();
-        feed.layout.columns.iter().flatten().for_each(|&column| needed[column] = false);
-        match needed.iter().position(|&needed| needed).map(|column| &self.plan.columns[column].name) {
-            Some(name) => Err(Error::refused(format!(
-                "{} has no cell for column {name}, which is NOT NULL and has no default",
-                feed.input.name
-            ))),
-            None => Ok(()),
-        }
+        crate::source::check_complete(
+            &self.plan.columns,
+            feed.layout.columns.iter().flatten().copied(),
+            &feed.input.name,
+        )
     }
 
     /// The columns, with the types inferred so far.
@@ -224,7 +213,8 @@ impl DelimitedSource {
 
     /// The same inputs from their start, with the types as they now are.
     pub fn reopen(&self) -> Result<Self> {
-        let source = Self::open(self.locations.clone(), self.plan.options.clone(), None)?;
+        let input = self.plan.options.open(&self.locations[0])?;
+        let source = Self::open(input, self.locations.clone(), self.sizes.clone(), self.plan.options.clone(), None)?;
         source.learn(self.known().unwrap_or_default().into_iter().map(|evidence| (evidence, None)));
         Ok(source)
     }
@@ -245,7 +235,7 @@ impl DelimitedSource {
         let name = if self.locations.len() == 1 { origin.name.clone() } else { String::new() };
         (
             RecordWriter::new(batch, &layout.columns, dialect, conventions),
-            Arc::new(Origin { name, preamble: origin.preamble.clone() }),
+            Arc::new(Origin { name, preamble: origin.preamble.clone(), epilogue: b"" }),
         )
     }
 

@@ -3,6 +3,8 @@
 use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 pub struct Output {
     child: Child,
@@ -10,10 +12,10 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn of(command: &str) -> io::Result<Self> {
+    pub fn of(command: &str, cancelled: Arc<AtomicBool>) -> io::Result<Self> {
         let mut child = Command::new("sh").arg("-c").arg(command).stdout(Stdio::piped()).spawn()?;
         let stdout = child.stdout.take().ok_or_else(|| io::Error::other("the command has no output"))?;
-        Ok(Self { child, stdout: super::pipe::reader(OwnedFd::from(stdout).into()) })
+        Ok(Self { child, stdout: super::pipe::reader(OwnedFd::from(stdout).into(), cancelled) })
     }
 }
 

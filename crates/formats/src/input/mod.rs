@@ -14,7 +14,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, FileTypeExt};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use encoding_rs::Encoding;
 use longshore_core::{Error, IoContext, Result};
@@ -73,6 +73,7 @@ pub struct Input {
     bytes: Bytes,
     /// The bytes taken from the location so far, where they are not the input's own.
     taken: Option<Arc<AtomicU64>>,
+    cancelled: Arc<AtomicBool>,
 }
 
 enum Bytes {
@@ -104,10 +105,10 @@ impl Input {
     }
 
     fn try_open(location: &Location, block: usize, convert: Option<&'static Encoding>) -> io::Result<Self> {
-        let name = location.name();
+        let (name, cancelled) = (location.name(), Arc::new(AtomicBool::new(false)));
         let reader: Reader = match location {
-            Location::Command(command) => Box::new(command::Output::of(command)?),
-            Location::Stdin => pipe::reader(io::stdin().as_fd().try_clone_to_owned()?.into()),
+            Location::Command(command) => Box::new(command::Output::of(command, cancelled.clone())?),
+            Location::Stdin => pipe::reader(io::stdin().as_fd().try_clone_to_owned()?.into(), cancelled.clone()),
             Location::Path(path) => {
                 let file = File::open(path)?;
                 let (metadata, mut magic) = (file.metadata()?, [0; MAGIC_BYTES as usize]);
@@ -119,10 +120,10 @@ impl Input {
                     {
                         let (bytes, start) =
                             (Bytes::File { file, length: metadata.len() }, mark.map_or(0, |(_, length)| length as u64));
-                        return Ok(Self { name, is_utf8: mark.is_some(), start, bytes, taken: None });
+                        return Ok(Self { name, is_utf8: mark.is_some(), start, bytes, taken: None, cancelled });
                     }
                 }
-                if metadata.is_file() { Box::new(file) } else { pipe::reader(file) }
+                if metadata.is_file() { Box::new(file) } else { pipe::reader(file, cancelled.clone()) }
             }
         };
         let (magic, mut reader) = peek(reader)?;
@@ -141,9 +142,15 @@ impl Input {
         }
         let start = mark.filter(|(marked, _)| *marked == encoding_rs::UTF_8).map_or(0, |(_, length)| length as u64);
         let first = window::read_block(&mut reader, block)?;
-        let bytes =
-            if first.len() < block { Bytes::Memory(first) } else { Bytes::Stream(Window::start(first, reader)?) };
-        Ok(Self { name, is_utf8: encoding.is_some(), start, bytes, taken: is_compressed(&magic).then_some(taken) })
+        let bytes = if first.len() < block { Bytes::Memory(first) } else { Bytes::Stream(Window::new(first, reader)) };
+        Ok(Self {
+            name,
+            is_utf8: encoding.is_some(),
+            start,
+            bytes,
+            taken: is_compressed(&magic).then_some(taken),
+            cancelled,
+        })
     }
 
     /// Its length, unless it is a stream.
@@ -177,6 +184,13 @@ impl Input {
         }
     }
 
+    /// As [`Self::read`], into a buffer of its own.
+    pub fn read_owned(&self, offset: u64, length: usize) -> Result<Vec<u8>> {
+        let mut scratch = Scratch::default();
+        let bytes = self.read(offset, length, &mut scratch)?;
+        Ok(if matches!(self.bytes, Bytes::File { .. }) { scratch.buffer } else { bytes.to_vec() })
+    }
+
     /// Whether there is a byte at `offset`.
     pub fn reaches(&self, offset: u64) -> Result<bool> {
         match self.length() {
@@ -192,11 +206,9 @@ impl Input {
         }
     }
 
-    /// Makes every read that waits for more of a stream fail.
+    /// Makes a read that waits on a silent pipe fail.
     pub fn cancel(&self) {
-        if let Bytes::Stream(window) = &self.bytes {
-            window.cancel();
-        }
+        self.cancelled.store(true, Relaxed);
     }
 }
 

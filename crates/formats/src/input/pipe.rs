@@ -7,20 +7,23 @@
 #![allow(unsafe_code)]
 
 use std::fs::File;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use super::Reader;
 
 #[cfg(not(target_os = "linux"))]
-pub fn reader(file: File) -> Reader {
+pub fn reader(file: File, _: Arc<AtomicBool>) -> Reader {
     Box::new(file)
 }
 
+/// A read that waits for the writer fails soon after `cancelled` is set.
 #[cfg(target_os = "linux")]
-pub fn reader(file: File) -> Reader {
+pub fn reader(file: File, cancelled: Arc<AtomicBool>) -> Reader {
     // Enlarging works only on a pipe, and only within the user's quota.
     match std::io::pipe() {
         Ok((relayed, relay)) if linux::enlarge(&file) && linux::enlarge(&relay) => {
-            Box::new(linux::Relay { file, relay, relayed, pending: 0 })
+            Box::new(linux::Relay { file, relay, relayed, pending: 0, cancelled })
         }
         _ => Box::new(file),
     }
@@ -32,9 +35,13 @@ mod linux {
     use std::io::{self, PipeReader, PipeWriter, Read};
     use std::os::fd::AsRawFd;
     use std::ptr::null_mut;
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicBool, Ordering};
 
     /// The most that Linux lets any user give a pipe, up from 64 KB.
     const CAPACITY: usize = 1 << 20;
+
+    const PATIENCE_MS: libc::c_int = 100;
 
     pub fn enlarge(pipe: &impl AsRawFd) -> bool {
         // SAFETY: the call takes no pointer, and `pipe` keeps the descriptor open.
@@ -47,11 +54,19 @@ mod linux {
         pub relayed: PipeReader,
         /// The bytes in the private pipe.
         pub pending: usize,
+        pub cancelled: Arc<AtomicBool>,
     }
 
     impl Read for Relay {
         fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
             if self.pending == 0 {
+                let mut waiting = libc::pollfd { fd: self.file.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+                // SAFETY: the pointer is to one `pollfd`, which outlives the call.
+                while unsafe { libc::poll(&mut waiting, 1, PATIENCE_MS) } == 0 {
+                    if self.cancelled.load(Ordering::Relaxed) {
+                        return Err(io::Error::other("the load was stopped"));
+                    }
+                }
                 // SAFETY: null offsets are what pipes take, and `self` keeps both descriptors open.
                 let moved = unsafe {
                     libc::splice(self.file.as_raw_fd(), null_mut(), self.relay.as_raw_fd(), null_mut(), CAPACITY, 0)

@@ -1,41 +1,48 @@
 //! The part of a stream that workers are using.
 //!
-//! A thread of its own reads a little ahead of what they ask for, so that a producer or a
-//! decompressor runs beside the parsing. Blocks are dropped once released; none goes to disk.
+//! The worker that first needs a block reads it, so the block is in that core's cache and no
+//! further thread competes for the cores. Each block repeats the start of the next, where its last
+//! record usually ends. Blocks are dropped once released; none goes to disk.
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 
 use super::{Reader, Scratch};
 
-/// Blocks read beyond the last one asked for.
-const AHEAD: u64 = 2;
+/// The most bytes that a block has beyond its own.
+const OVERLAP: usize = 32 << 10;
 
-pub struct Window(Arc<Shared>);
-
-struct Shared {
-    block: u64,
-    state: Mutex<State>,
-    changed: Condvar,
+pub struct Window {
+    /// The bytes from the start of one block to the start of the next.
+    step: usize,
+    held: Mutex<Held>,
+    /// Locked for the time of a read, which `held` is not.
+    stream: Mutex<Stream>,
 }
 
-struct State {
-    /// The number of the first block held.
+#[derive(Default)]
+struct Held {
+    /// The number of the first block.
     first: u64,
     blocks: VecDeque<Arc<Vec<u8>>>,
-    wanted: u64,
     /// Released blocks, to be filled again without being cleared first.
     spare: Vec<Vec<u8>>,
-    /// How the stream ended, once no block will be added.
+}
+
+struct Stream {
+    reader: Reader,
+    /// What has been read of the next block.
+    ahead: Vec<u8>,
+    /// How the reader ended, once it has.
     end: Option<io::Result<()>>,
 }
 
 /// The next `length` bytes, or fewer at the end.
 pub fn read_block(reader: &mut Reader, length: usize) -> io::Result<Vec<u8>> {
-    let mut block = Vec::with_capacity(length);
+    let mut block = Vec::with_capacity(length + OVERLAP);
     reader.take(length as u64).read_to_end(&mut block)?;
     if block.len() < length / 2 {
         block.shrink_to_fit();
@@ -43,46 +50,60 @@ pub fn read_block(reader: &mut Reader, length: usize) -> io::Result<Vec<u8>> {
     Ok(block)
 }
 
-/// Overwrites a block, and shortens it if the stream ends.
-fn refill(reader: &mut Reader, mut block: Vec<u8>) -> io::Result<Vec<u8>> {
-    let mut filled = 0;
-    while filled < block.len() {
-        match reader.read(&mut block[filled..]) {
-            Ok(0) => block.truncate(filled),
-            Ok(count) => filled += count,
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
+impl Stream {
+    /// Overwrites a block with the next bytes, and shortens it if the stream ends.
+    fn fill(&mut self, block: &mut Vec<u8>, step: usize) {
+        let mut filled = self.ahead.len();
+        block[..filled].copy_from_slice(&self.ahead);
+        while filled < block.len() && self.end.is_none() {
+            match self.reader.read(&mut block[filled..]) {
+                Ok(0) => self.end = Some(Ok(())),
+                Ok(count) => filled += count,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => self.end = Some(Err(error)),
+            }
         }
+        block.truncate(filled);
+        self.ahead = block[step.min(filled)..].to_vec();
     }
-    Ok(block)
 }
 
 impl Window {
-    /// Goes on reading a stream in blocks the size of its first.
-    pub fn start(first: Vec<u8>, reader: Reader) -> io::Result<Self> {
-        let block = first.len() as u64;
-        let state = State { first: 0, blocks: [Arc::new(first)].into(), wanted: 0, spare: Vec::new(), end: None };
-        let shared = Arc::new(Shared { block, state: Mutex::new(state), changed: Condvar::new() });
-        let window = Self(shared.clone());
-        // It is never joined: after a failure it may wait for ever on a silent pipe.
-        std::thread::Builder::new().name("reader".into()).spawn(move || shared.fill(reader))?;
-        Ok(window)
+    /// Goes on with a stream in blocks the size of what has been read.
+    pub fn new(first: Vec<u8>, reader: Reader) -> Self {
+        Self {
+            step: first.len(),
+            held: Mutex::default(),
+            stream: Mutex::new(Stream { reader, ahead: first, end: None }),
+        }
     }
 
-    /// The block with this number, unless the stream ends before it.
-    fn block(&self, number: u64) -> io::Result<Option<Arc<Vec<u8>>>> {
-        let mut state = self.0.state.lock();
-        if number > state.wanted {
-            state.wanted = number;
-            self.0.changed.notify_all();
+    fn held_block(&self, number: u64) -> io::Result<Option<Arc<Vec<u8>>>> {
+        let held = self.held.lock();
+        let index = number.checked_sub(held.first).ok_or_else(|| io::Error::other("a stream cannot be read twice"))?;
+        Ok(held.blocks.get(index as usize).cloned())
+    }
+
+    /// The block with this number, which is short or empty if the stream ends.
+    fn block(&self, number: u64) -> io::Result<Arc<Vec<u8>>> {
+        if let Some(block) = self.held_block(number)? {
+            return Ok(block);
         }
-        self.0
-            .changed
-            .wait_while(&mut state, |state| number >= state.first + state.blocks.len() as u64 && state.end.is_none());
-        let index = number.checked_sub(state.first).ok_or_else(|| io::Error::other("a stream cannot be read twice"))?;
-        match (state.blocks.get(index as usize), &state.end) {
-            (None, Some(Err(error))) => Err(io::Error::new(error.kind(), error.to_string())),
-            (block, _) => Ok(block.cloned()),
+        let mut stream = self.stream.lock();
+        loop {
+            match (self.held_block(number)?, &stream.end) {
+                (Some(block), _) => return Ok(block),
+                (None, Some(Err(error))) => return Err(io::Error::new(error.kind(), error.to_string())),
+                (None, Some(Ok(()))) if stream.ahead.is_empty() => return Ok(Arc::default()),
+                _ => {}
+            }
+            let spare = self.held.lock().spare.pop();
+            let mut block = spare.unwrap_or_default();
+            block.resize(self.step + self.step.min(OVERLAP), 0);
+            stream.fill(&mut block, self.step);
+            if !matches!(stream.end, Some(Err(_))) {
+                self.held.lock().blocks.push_back(Arc::new(block));
+            }
         }
     }
 
@@ -91,62 +112,27 @@ impl Window {
         scratch.buffer.clear();
         while scratch.buffer.len() < length {
             let at = offset + scratch.buffer.len() as u64;
-            let Some(block) = self.block(at / self.0.block)? else { break };
-            let start = block.len().min((at % self.0.block) as usize);
+            let block = self.block(at / self.step as u64)?;
+            let start = (at % self.step as u64) as usize;
             if scratch.buffer.is_empty() && start + length <= block.len() {
                 scratch.block = block;
                 return Ok(&scratch.block[start..start + length]);
             }
-            scratch.buffer.extend_from_slice(&block[start..block.len().min(start + length - scratch.buffer.len())]);
-            if (block.len() as u64) < self.0.block {
-                break;
+            match block.get(start..block.len().min(start + length - scratch.buffer.len())) {
+                None | Some([]) => break,
+                Some(bytes) => scratch.buffer.extend_from_slice(bytes),
             }
         }
         Ok(&scratch.buffer)
     }
 
     pub fn release(&self, offset: u64) {
-        let mut state = self.0.state.lock();
-        while state.first < offset / self.0.block
-            && let Some(block) = state.blocks.pop_front()
+        let mut held = self.held.lock();
+        while held.first < offset / self.step as u64
+            && let Some(block) = held.blocks.pop_front()
         {
-            state.spare.extend(Arc::into_inner(block));
-            state.first += 1;
-        }
-    }
-
-    pub fn cancel(&self) {
-        self.0.state.lock().end.get_or_insert_with(|| Err(io::Error::other("the load was stopped")));
-        self.0.changed.notify_all();
-    }
-}
-
-impl Drop for Window {
-    fn drop(&mut self) {
-        self.cancel();
-    }
-}
-
-impl Shared {
-    fn fill(&self, mut reader: Reader) {
-        for number in 1.. {
-            let mut state = self.state.lock();
-            self.changed.wait_while(&mut state, |state| number > state.wanted + AHEAD && state.end.is_none());
-            if state.end.is_some() {
-                return;
-            }
-            let spare = state.spare.pop();
-            let read = || refill(&mut reader, spare.unwrap_or_else(|| vec![0; self.block as usize]));
-            match parking_lot::MutexGuard::unlocked(&mut state, read) {
-                Ok(block) => {
-                    if (block.len() as u64) < self.block {
-                        state.end.get_or_insert(Ok(()));
-                    }
-                    state.blocks.push_back(Arc::new(block));
-                }
-                Err(error) => state.end = Some(Err(error)),
-            }
-            self.changed.notify_all();
+            held.spare.extend(Arc::into_inner(block));
+            held.first += 1;
         }
     }
 }

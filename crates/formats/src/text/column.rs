@@ -4,10 +4,11 @@ use arrow_array::ArrayRef;
 use arrow_buffer::{BooleanBufferBuilder, NullBuffer};
 use longshore_core::calendar::join_picos;
 use longshore_core::simd::{mask_of, set_bits, vectorized};
+use longshore_core::values::{float_key, real_of};
 use longshore_core::{ColumnType, Error, Result, Shape, StringsBuilder, Values};
 
 use super::quick::{Block, DECLINED, LANES, Lanes};
-use super::{Cells, Conventions, Problem, Span, strings, value};
+use super::{Cells, Conventions, Problem, Span, print, strings, value, with_repeated};
 
 /// A cell that was not accepted. Its row holds a filler, and the caller drops that row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -118,14 +119,69 @@ impl ColumnBuilder {
                 (_, Builder::Strings(_)) => {}
             }
         }
+        self.append_validity(&filled, cells.spans.len(), faults);
+    }
+
+    fn append_validity(&mut self, filled: &[u64], rows: usize, faults: &mut Vec<Fault>) {
         if !self.nullable {
             let empty =
                 filled.iter().enumerate().flat_map(|(word, mask)| set_bits(!mask).map(move |bit| word * 64 + bit));
-            faults.extend(
-                empty.take_while(|&row| row < cells.spans.len()).map(|row| Fault { row, problem: Problem::Missing }),
+            faults.extend(empty.take_while(|&row| row < rows).map(|row| Fault { row, problem: Problem::Missing }));
+        }
+        self.valid.append_packed_range(0..rows, bytemuck::cast_slice(filled));
+    }
+
+    /// Adds numbers of type `from`, as [`Values`] holds them. Returns the row, value and reason of
+    /// each that this column does not hold exactly.
+    #[inline(always)]
+    pub(crate) fn append_numbers(
+        &mut self,
+        from: ColumnType,
+        numbers: impl ExactSizeIterator<Item = Option<i128>>,
+    ) -> Vec<(usize, Option<String>, String)> {
+        let (rows, mut faults, mut data, mut spans) = (numbers.len(), Vec::new(), Vec::new(), Vec::new());
+        let mut filled = vec![0u64; rows.div_ceil(64)];
+        if from == self.ty {
+            let numbers = numbers.enumerate().map(|(row, number)| {
+                filled[row / 64] |= u64::from(number.is_some()) << (row % 64);
+                number.unwrap_or(0)
+            });
+            match &mut self.values {
+                Builder::Ints(out) => out.extend(numbers.map(|number| number as i64)),
+                Builder::Wide(out) => out.extend(numbers),
+                Builder::Strings(_) => {}
+            }
+            self.append_validity(&filled, rows, &mut faults);
+        } else {
+            // The shortest text of a REAL would read as another DOUBLE.
+            let widens = (from, self.ty) == (ColumnType::Real, ColumnType::Double);
+            for number in numbers {
+                let start = data.len();
+                match number {
+                    Some(key) if widens => print::write_number(
+                        self.ty,
+                        float_key(real_of(key as i64).into()).into(),
+                        &Conventions::PLAIN,
+                        &mut data,
+                    ),
+                    Some(number) => print::write_number(from, number, &Conventions::PLAIN, &mut data),
+                    None => {}
+                }
+                spans.push(Span::new(start, data.len() - start, false));
+            }
+            self.append(
+                &Cells { data: &data, spans: &spans, doubled: None, is_utf8: true, conventions: &Conventions::PLAIN },
+                &mut faults,
             );
         }
-        self.valid.append_packed_range(0..cells.spans.len(), bytemuck::cast_slice(&filled));
+        let explain = |Fault { row, problem }| {
+            let value = spans
+                .get(row)
+                .filter(|span| !span.is_null())
+                .map(|span| String::from_utf8_lossy(span.of(&data)).into_owned());
+            (row, value.clone(), problem.explain(self.ty, &value.unwrap_or_default(), &Conventions::PLAIN))
+        };
+        faults.into_iter().map(explain).collect()
     }
 
     /// The values so far that were accepted in another form.
@@ -150,12 +206,8 @@ impl ColumnBuilder {
 
 /// A column of one value, spelled as a quoted CSV cell would be. An error says why it is none.
 pub fn read_value(ty: ColumnType, text: &str) -> Result<ArrayRef> {
-    let (conventions, mut builder, mut faults) = (Conventions::default(), ColumnBuilder::new(ty, false), Vec::new());
-    let spans = [Span::new(0, text.len(), true)];
-    builder.append(
-        &Cells { data: text.as_bytes(), spans: &spans, doubled: None, is_utf8: true, conventions: &conventions },
-        &mut faults,
-    );
+    let (mut builder, mut faults) = (ColumnBuilder::new(ty, false), Vec::new());
+    with_repeated(Some(text), 1, |cells| builder.append(cells, &mut faults));
     match faults.first() {
         Some(_) => Err(Error::refused(format!("{text:?} is not exactly a value of type {ty}"))),
         None => builder.finish(),

@@ -21,7 +21,7 @@ use std::borrow::Cow;
 pub use self::column::{ColumnBuilder, Fault, read_value};
 pub use self::infer::{Evidence, InferringBuilder, is_plain_text};
 pub use self::pattern::Pattern;
-pub use self::print::{Printer, now_as};
+pub use self::print::{Printer, default_text, now_as};
 pub use self::problem::Problem;
 pub use self::respell::respell;
 use crate::CodePage;
@@ -44,10 +44,10 @@ pub struct Conventions {
     pub timestamp: Option<Pattern>,
 }
 
-impl Default for Conventions {
-    fn default() -> Self {
-        Self { point: b'.', codepage: CodePage::Utf8, del: false, date: None, time: None, timestamp: None }
-    }
+impl Conventions {
+    /// Those of a CSV file about which nothing is said.
+    pub const PLAIN: Self =
+        Self { point: b'.', codepage: CodePage::Utf8, del: false, date: None, time: None, timestamp: None };
 }
 
 /// Where a cell's text lies, without any quotes around it.
@@ -105,6 +105,18 @@ pub struct Cells<'a> {
     pub is_utf8: bool,
     /// How values are spelled.
     pub conventions: &'a Conventions,
+}
+
+/// Calls `use_cells` with cells that all hold one constant, or NULL.
+pub(crate) fn with_repeated(text: Option<&str>, rows: usize, use_cells: impl FnOnce(&Cells)) {
+    let spans = vec![text.map_or(Span::default(), |text| Span::new(0, text.len(), true)); rows];
+    use_cells(&Cells {
+        data: text.unwrap_or_default().as_bytes(),
+        spans: &spans,
+        doubled: None,
+        is_utf8: true,
+        conventions: &Conventions::PLAIN,
+    });
 }
 
 impl<'a> Cells<'a> {

@@ -8,10 +8,11 @@ use arrow_buffer::NullBuffer;
 use longshore_core::calendar::{MICROS_PER_DAY, MICROS_PER_SECOND, date_of, split_picos};
 use longshore_core::decfloat::DecFloat;
 use longshore_core::values::{float_of, real_of};
-use longshore_core::{ColumnType, Shape, Values};
+use longshore_core::{Column, ColumnDefault, ColumnType, Shape, Strings, StringsBuilder, Values};
 
 use super::Conventions;
 use super::moment::{Clock, PICO_DIGITS, PICOS_PER_MICRO};
+use super::quick::ZEROS;
 
 /// Prints the values of one column.
 pub struct Printer<'a> {
@@ -55,10 +56,48 @@ impl<'a> Printer<'a> {
         true
     }
 
+    /// Every row's value, with nothing for NULL.
+    pub fn all(&self) -> Strings {
+        let (rows, conventions) = (self.values.len(), self.conventions);
+        let mut texts = StringsBuilder::new(rows, 12 * rows);
+        // A loop for each of the commonest types spares them the choice for each value.
+        macro_rules! each {
+            ($values:expr, $ty:expr) => {
+                for &value in $values {
+                    write_number($ty, value.into(), conventions, &mut texts.bytes);
+                    texts.end_string();
+                }
+            };
+        }
+        match (&self.values, self.ty, &self.nulls) {
+            (Values::Strings(values), ty, None) if ty.is_text() => return values.clone(),
+            (Values::Ints(values), ColumnType::SmallInt | ColumnType::Integer | ColumnType::BigInt, None) => {
+                each!(values, ColumnType::BigInt)
+            }
+            (Values::Ints(values), ColumnType::Decimal { precision, scale }, None) => {
+                each!(values, ColumnType::Decimal { precision, scale })
+            }
+            (Values::Ints(values), ColumnType::Date, None) => each!(values, ColumnType::Date),
+            _ => (0..rows).for_each(|row| {
+                self.write(row, &mut texts.bytes);
+                texts.end_string();
+            }),
+        }
+        texts.finish()
+    }
+
     /// A row's value, or `None` for NULL.
     pub fn text(&self, row: usize) -> Option<String> {
         let mut bytes = Vec::new();
         self.write(row, &mut bytes).then(|| String::from_utf8_lossy(&bytes).into_owned())
+    }
+}
+
+/// The text of the value that a column takes where an input has none, unless that is NULL.
+pub fn default_text(column: &Column, now: SystemTime) -> Option<String> {
+    match column.default.as_ref()? {
+        ColumnDefault::Constant(text) => Some(text.clone()),
+        ColumnDefault::Now => Some(now_as(column.ty, now)),
     }
 }
 
@@ -74,7 +113,7 @@ pub fn now_as(ty: ColumnType, now: SystemTime) -> String {
         _ => (ColumnType::Time, micros % MICROS_PER_DAY / MICROS_PER_SECOND),
     };
     let mut text = Vec::new();
-    write_number(ty, value.into(), &Conventions::default(), &mut text);
+    write_number(ty, value.into(), &Conventions::PLAIN, &mut text);
     String::from_utf8_lossy(&text).into_owned()
 }
 
@@ -83,6 +122,7 @@ fn with_point(text: &str, conventions: &Conventions, out: &mut Vec<u8>) {
 }
 
 /// Appends a value that [`Values`] holds as a number.
+#[inline(always)]
 pub(super) fn write_number(ty: ColumnType, value: i128, conventions: &Conventions, out: &mut Vec<u8>) {
     let mut float = |text: &str| {
         with_point(
@@ -120,6 +160,9 @@ pub(super) fn write_number(ty: ColumnType, value: i128, conventions: &Convention
         }
         _ => {
             let (mut buffer, scale) = (itoa::Buffer::new(), usize::from(ty.scale()));
+            if value.unsigned_abs() < 100_000_000 && scale < 8 {
+                return write_short(value as i64, scale, conventions.point, out);
+            }
             let digits = match u64::try_from(value.unsigned_abs()) {
                 Ok(narrow) => buffer.format(narrow),
                 Err(_) => buffer.format(value.unsigned_abs()),
@@ -134,10 +177,32 @@ pub(super) fn write_number(ty: ColumnType, value: i128, conventions: &Convention
     }
 }
 
+/// Up to eight digits, made in one word and appended by moves of a fixed size.
+#[inline(always)]
+fn write_short(value: i64, scale: usize, point: u8, out: &mut Vec<u8>) {
+    let magnitude = value.unsigned_abs();
+    let fours = (magnitude / 10_000) | (magnitude % 10_000) << 32;
+    let hundreds = (fours * 10_486) >> 20 & 0x7F_0000_007F;
+    let pairs = hundreds | (fours - 100 * hundreds) << 16;
+    let tens = (pairs * 103) >> 10 & 0x000F_000F_000F_000F;
+    let digits = tens | (pairs - 10 * tens) << 8;
+    let leading = (digits.trailing_zeros() as usize / 8).min(7 - scale);
+    let (start, sign, mut text) = (out.len(), usize::from(value < 0), [b'-'; 24]);
+    let point_at = sign + 8 - scale - leading;
+    text[sign..sign + 8].copy_from_slice(&((digits | ZEROS) >> (8 * leading)).to_le_bytes());
+    if scale > 0 {
+        text[point_at] = point;
+        text[point_at + 1..point_at + 9].copy_from_slice(&((digits | ZEROS) >> (8 * (8 - scale))).to_le_bytes());
+    }
+    out.extend_from_slice(&text);
+    out.truncate(start + point_at + scale + usize::from(scale > 0));
+}
+
 fn two_digits(number: i64) -> [u8; 2] {
     [b'0' + (number / 10 % 10) as u8, b'0' + (number % 10) as u8]
 }
 
+#[inline(always)]
 fn write_date(day: i64, out: &mut Vec<u8>) {
     match date_of(day) {
         (year @ 0..=9999, month, day) => {

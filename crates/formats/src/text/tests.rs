@@ -30,7 +30,7 @@ fn read_all(
     let ((data, spans), mut builder, mut faults) = (stretch(cells), ColumnBuilder::new(ty, true), Vec::new());
     let cells = Cells { data: &data, spans: &spans, doubled: None, is_utf8: true, conventions };
     builder.append_with(&cells, leeway, &mut faults, &mut |_, _| {});
-    let (array, plain) = (builder.finish().unwrap(), Conventions::default());
+    let (array, plain) = (builder.finish().unwrap(), Conventions::PLAIN);
     let printer = Printer::new(ty, &array, &plain);
     (0..spans.len())
         .map(|row| {
@@ -54,7 +54,7 @@ fn check(conventions: &Conventions, cases: &[(ColumnType, &str, Result<&str, Pro
 fn numbers_are_exact_or_rejected() {
     let nines = "9".repeat(38);
     check(
-        &Conventions::default(),
+        &Conventions::PLAIN,
         &[
             (MONEY, "1.005", Err(Problem::TooPrecise)),
             (MONEY, "1.500", Ok("1.50")),
@@ -87,7 +87,7 @@ fn numbers_are_exact_or_rejected() {
         ],
     );
     check(
-        &Conventions { point: b',', ..Conventions::default() },
+        &Conventions { point: b',', ..Conventions::PLAIN },
         &[
             (MONEY, "8,25", Ok("8.25")),
             (MONEY, "1.234", Err(Problem::Malformed)),
@@ -101,7 +101,7 @@ fn numbers_are_exact_or_rejected() {
 fn dates_and_times_are_exact_or_rejected() {
     let (micros, picos) = (ColumnType::timestamp(6), ColumnType::timestamp(12));
     check(
-        &Conventions::default(),
+        &Conventions::PLAIN,
         &[
             (Date, "20240229", Ok("2024-02-29")),
             (Date, "2023-02-29", Err(Problem::NoSuchMoment)),
@@ -129,7 +129,7 @@ fn dates_and_times_are_exact_or_rejected() {
     );
     let (date, timestamp) = ("MM/DD/YYYY".parse().ok(), "DDMMYYYY H:MM:SS.UUU TT".parse().ok());
     check(
-        &Conventions { date, timestamp, ..Conventions::default() },
+        &Conventions { date, timestamp, ..Conventions::PLAIN },
         &[
             (Date, "3/7/2024", Ok("2024-03-07")),
             (Date, "13/07/2024", Err(Problem::NoSuchMoment)),
@@ -141,7 +141,7 @@ fn dates_and_times_are_exact_or_rejected() {
 #[test]
 fn strings_are_exact_or_rejected() {
     check(
-        &Conventions::default(),
+        &Conventions::PLAIN,
         &[
             (Char(2), "Öl   ", Ok("Öl")),
             (Varchar(2), "東京", Ok("東京")),
@@ -183,7 +183,7 @@ fn nearly_valid(random: &mut Rng, kind: usize, longest: usize) -> String {
 
 #[test]
 fn quick_readers_agree_with_the_general_ones() {
-    let (mut random, conventions) = (Rng::with_seed(13), Conventions::default());
+    let (mut random, conventions) = (Rng::with_seed(13), Conventions::PLAIN);
     let decimal = |precision, scale| Decimal { precision, scale };
     let kinds: [&[ColumnType]; 6] = [
         &[SmallInt, Integer, BigInt],
@@ -218,7 +218,7 @@ fn quick_readers_agree_with_the_general_ones() {
 
 /// The type of cells that arrive one stretch at a time.
 fn inferred(stretches: &[&[&str]]) -> ColumnType {
-    let (conventions, mut known) = (Conventions::default(), Evidence::default());
+    let (conventions, mut known) = (Conventions::PLAIN, Evidence::default());
     for cells in stretches {
         let (data, spans) = stretch(cells);
         loop {

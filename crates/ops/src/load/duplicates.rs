@@ -1,7 +1,7 @@
 //! The DELETE phase: keeping the rows that a key check removed, in the form of the input.
 
 use longshore_core::{Phase, Progress, Reject, Result, Table, parallel};
-use longshore_formats::delimited::DelimitedSource;
+use longshore_formats::FileSource;
 use longshore_formats::text::{Conventions, Printer};
 use longshore_pipeline::RejectFiles;
 use longshore_store::{Checked, Duplicates};
@@ -9,7 +9,7 @@ use longshore_store::{Checked, Duplicates};
 pub fn keep(
     checked: &Checked,
     table: &Table,
-    source: &DelimitedSource,
+    source: &FileSource,
     files: &mut RejectFiles,
     threads: usize,
     progress: &Progress,
@@ -27,8 +27,8 @@ pub fn keep(
     Ok(())
 }
 
-fn as_rejects(Duplicates { batch, causes }: &Duplicates, table: &Table, source: &DelimitedSource) -> Vec<Reject> {
-    let ((writer, origin), conventions) = (source.writer_like_input(batch), Conventions::default());
+fn as_rejects(Duplicates { batch, causes }: &Duplicates, table: &Table, source: &FileSource) -> Vec<Reject> {
+    let ((writer, origin), conventions) = (source.writer(batch, table), Conventions::PLAIN);
     let describe = |key: &longshore_core::Key| {
         let printers: Vec<_> = key
             .columns
@@ -44,8 +44,8 @@ fn as_rejects(Duplicates { batch, causes }: &Duplicates, table: &Table, source: 
     };
     let keys: Vec<_> = table.keys.iter().map(describe).collect();
     let reject = |(row, &(record, key)): (usize, &(u64, usize))| {
-        let ((printers, names, reason), mut bytes) = (&keys[key], Vec::with_capacity(128));
-        writer.write(row, &mut bytes);
+        let ((printers, names, reason), mut bytes) = (&keys[key], Vec::new());
+        writer.write(row..row + 1, &mut bytes);
         let value = printers.iter().filter_map(|printer| printer.text(row)).collect::<Vec<_>>().join(", ");
         Reject {
             record,

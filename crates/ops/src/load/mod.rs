@@ -1,4 +1,4 @@
-//! Loading delimited inputs into a table of the column store.
+//! Loading files and pipes into a table of the column store.
 
 mod duplicates;
 mod rejects;
@@ -7,7 +7,8 @@ mod request;
 
 use std::time::Instant;
 
-use longshore_core::{Column, Error, Phase, Progress, Result, Source, Table};
+use longshore_core::{Batch, Column, Error, Phase, Progress, Result, Source, Table};
+use longshore_formats::FileSource;
 use longshore_formats::delimited::DelimitedSource;
 use longshore_formats::input::Location;
 use longshore_pipeline::Counts;
@@ -29,30 +30,34 @@ struct Job<'a> {
 /// Runs a load. If it fails, the table is as it was.
 pub fn load(request: &LoadRequest, progress: &Progress) -> Result<LoadReport> {
     let (start, budget) = (Instant::now(), request.resources.budget_for_chunks(request.format.chunk)?);
-    let rejects = Rejects::new(request)?;
     let existing = Database::open(&request.database)?;
     let snapshot = existing.as_ref().map(|database| database.snapshot(&request.table)).transpose()?.flatten();
     let declared = snapshot.as_ref().map(|snapshot| snapshot.table.clone());
-    let source = DelimitedSource::open(
+    let source = FileSource::open(
         request.inputs.clone(),
         request.format.clone(),
         declared.as_ref().map(|table| table.columns.clone()),
     )?;
+    let (delimited, ixf) = match &source {
+        FileSource::Delimited(source) => (Some(source), None),
+        FileSource::Ixf(source) => (None, Some(source)),
+    };
+    let rejects = Rejects::new(request, if ixf.is_some() { "ixf" } else { request.format.flavor.extension() })?;
     let database = &existing.map_or_else(|| Database::open_or_create(&request.database), Ok)?;
     let mut job = Job { request, database, budget, rejects, progress };
 
     let load = match snapshot {
         Some(snapshot) => Load::into_table(database, snapshot, request.replace, budget),
-        None => job.new_table(&source)?,
+        None => Load::into_new_table(database, source.new_table(request.table.clone()), budget)?,
     };
-    let (mut loading, mut counts) = job.pass(load, &source, || sample(&source, budget))?;
+    let (mut loading, mut counts) = job.pass(load, source.source(), || source.sample(budget.threads).map(as_sample))?;
     job.judge(counts)?;
-    let read_again = source.columns_to_read_again();
-    if !read_again.is_empty() {
-        (loading, counts) = job.second_pass(loading, counts, &source)?;
+    let read_again = delimited.map(|source| source.columns_to_read_again()).unwrap_or_default();
+    if let Some(source) = delimited.filter(|_| !read_again.is_empty()) {
+        (loading, counts) = job.second_pass(loading, counts, source)?;
     }
 
-    let table = declared.clone().unwrap_or_else(|| Table::new(request.table.clone(), source.columns()));
+    let table = declared.clone().unwrap_or_else(|| source.new_table(request.table.clone()));
     let checked = loading.build(progress)?;
     let deleted = checked.duplicate_count();
     if deleted > 0 {
@@ -64,14 +69,15 @@ pub fn load(request: &LoadRequest, progress: &Progress) -> Result<LoadReport> {
     let inputs: Vec<_> = request.inputs.iter().map(Location::name).collect();
     let stored_bytes = checked.commit(&types_of(&table.columns), &inputs.join("\n"))?;
     Ok(LoadReport {
-        findings: source.findings(),
+        findings: delimited.map(|source| source.findings()),
+        left_out: ixf.filter(|_| declared.is_none()).map(|source| source.left_out()).unwrap_or_default(),
         read: counts.read,
         loaded: counts.read - counts.rejected,
         rejected: counts.rejected,
         deleted,
         changed: counts.changed,
         null_rows: counts.null_rows,
-        notes: source.notes(),
+        notes: delimited.map_or(vec![None; table.columns.len()], |source| source.notes()),
         input_bytes: counts.bytes,
         stored_bytes,
         read_again: read_again.into_iter().map(|column| table.columns[column].name.to_string()).collect(),
@@ -85,8 +91,8 @@ pub fn load(request: &LoadRequest, progress: &Progress) -> Result<LoadReport> {
     })
 }
 
-fn sample(source: &DelimitedSource, budget: Budget) -> Result<Sample> {
-    source.sample(budget.threads).map(|(batches, scale)| Sample { batches, scale })
+fn as_sample((batches, scale): (Vec<Batch>, Option<f64>)) -> Sample {
+    Sample { batches, scale }
 }
 
 fn types_of(columns: &[Column]) -> Vec<longshore_core::ColumnType> {
@@ -94,10 +100,6 @@ fn types_of(columns: &[Column]) -> Vec<longshore_core::ColumnType> {
 }
 
 impl<'a> Job<'a> {
-    fn new_table(&self, source: &DelimitedSource) -> Result<Load<'a>> {
-        Load::into_new_table(self.database, Table::new(self.request.table.clone(), source.columns()), self.budget)
-    }
-
     /// The ANALYZE and LOAD phases.
     fn pass(
         &mut self,
@@ -149,17 +151,18 @@ impl<'a> Job<'a> {
         counts: Counts,
         source: &DelimitedSource,
     ) -> Result<(Loading<'a>, Counts)> {
-        let (load, budget) = (self.new_table(source)?, self.budget);
+        let load =
+            Load::into_new_table(self.database, Table::new(self.request.table.clone(), source.columns()), self.budget)?;
+        let threads = self.budget.threads;
         if source.keeps_spellings() {
             let (types, respelled) = (types_of(&source.columns()), source.columns_to_read_again());
-            let replay =
-                Replay { draft: first.draft()?, types, respelled, conventions: source.conventions(), next: 0.into() };
-            return Ok((self.pass(load, &replay, || replay.sample())?.0, counts));
+            let replay = Replay { draft: first.draft()?, types, respelled, conventions: source.conventions() };
+            return Ok((self.pass(load, &replay.source(), || replay.sample())?.0, counts));
         }
         drop(first);
-        self.rejects = Rejects::new(self.request)?;
+        self.rejects = Rejects::new(self.request, self.request.format.flavor.extension())?;
         let again = source.reopen()?;
-        let (loading, recount) = self.pass(load, &again, || sample(&again, budget))?;
+        let (loading, recount) = self.pass(load, &again, || again.sample(threads).map(as_sample))?;
         if recount.read != counts.read || again.columns() != source.columns() {
             return Err(Error::refused("the input changed while it was being loaded"));
         }

@@ -28,7 +28,8 @@ fn same_file(a: &Path, b: &Path) -> bool {
 }
 
 impl Rejects {
-    pub fn new(request: &LoadRequest) -> Result<Self> {
+    /// `extension` suits the records, if no file is named for them.
+    pub fn new(request: &LoadRequest, extension: &str) -> Result<Self> {
         let limit = request.max_rejects.or(request.replace.then_some(REPLACE_LIMIT));
         let Some(path) = &request.rejects else {
             let table: String = request
@@ -41,7 +42,7 @@ impl Rejects {
                 .collect();
             let moment =
                 now_as(ColumnType::timestamp(6), SystemTime::now()).replace(['-', ':'], "").replace([' ', '.'], "-");
-            let name = format!("{table}-{moment}-{}.{}", std::process::id(), request.format.flavor.extension());
+            let name = format!("{table}-{moment}-{}.{}", std::process::id(), extension);
             return Ok(Self {
                 files: RejectFiles::if_needed(request.database.join("rejects").join(name)),
                 limit,

@@ -6,13 +6,14 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use longshore_core::{Column, Error, Phase, Result, TableName};
-use longshore_formats::delimited::{Findings, Options};
+use longshore_formats::Options;
+use longshore_formats::delimited::Findings;
 use longshore_formats::input::Location;
 use longshore_pipeline::RejectPaths;
 
 use crate::Resources;
 
-/// A load of delimited inputs into a table.
+/// A load of files or pipes into a table.
 #[derive(Clone, Debug)]
 pub struct LoadRequest {
     /// The database's folder, which is created if need be.
@@ -98,8 +99,10 @@ pub struct LoadReport {
     pub created: Option<Vec<Column>>,
     /// For each of those, why it is text if it looks like something else.
     pub notes: Vec<Option<&'static str>>,
-    /// The delimiter and header that were found or given.
-    pub findings: Findings,
+    /// What its input defines and it did not get.
+    pub left_out: Vec<String>,
+    /// The delimiter and header of delimited input.
+    pub findings: Option<Findings>,
     /// Records read.
     pub read: u64,
     /// Records accepted, duplicates included.

@@ -68,7 +68,7 @@ fn constant_text(expression: &Expr) -> Option<String> {
         Expr::Cast(cast) if cast.field.data_type() == &DataType::Float64 => constant_text(&cast.expr),
         Expr::Literal(value, _) => {
             let ty = type_of(&Field::new("", value.data_type(), true));
-            Printer::new(ty, &as_type(&value.to_array().ok()?, ty).ok()?, &Conventions::default()).text(0)
+            Printer::new(ty, &as_type(&value.to_array().ok()?, ty).ok()?, &Conventions::PLAIN).text(0)
         }
         _ => None,
     }

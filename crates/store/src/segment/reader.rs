@@ -3,8 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use arrow_array::BooleanArray;
-use arrow_buffer::BooleanBufferBuilder;
 use longshore_core::{Batch, ColumnType, Error, Result, widen};
 use roaring::RoaringBitmap;
 
@@ -150,13 +148,6 @@ impl RowGroup {
 
     /// Some columns of its live rows, each given by its position and the type to read it as.
     pub fn read(&self, columns: &[(usize, ColumnType)]) -> Result<Batch> {
-        let batch = self.read_all_rows(columns)?;
-        if self.deleted().next().is_none() {
-            return Ok(batch);
-        }
-        let mut live = BooleanBufferBuilder::new(batch.rows);
-        live.append_n(batch.rows, true);
-        self.deleted().for_each(|row| live.set_bit(row, false));
-        batch.filter(&BooleanArray::new(live.finish(), None))
+        self.read_all_rows(columns)?.without(self.deleted())
     }
 }

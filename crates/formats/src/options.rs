@@ -1,9 +1,11 @@
-//! What a user may say about delimited input, by flags or by Db2's file type modifiers.
+//! What a user may say about a file's form, by flags or by Db2's file type modifiers.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use longshore_core::{Error, Name, Result};
 
+use crate::delimited::Dialect;
+use crate::input::{Input, Location};
 use crate::text::Conventions;
 
 /// The three kinds of delimited text.
@@ -18,6 +20,11 @@ pub enum Flavor {
 }
 
 impl Flavor {
+    /// Its delimiter, unless something says otherwise.
+    pub fn usual_delimiter(self) -> u8 {
+        if self == Self::Tsv { b'\t' } else { b',' }
+    }
+
     /// The extension that names it.
     pub fn extension(self) -> &'static str {
         match self {
@@ -38,9 +45,13 @@ impl Flavor {
     }
 }
 
-/// How to read delimited input. What is `None` is found out from the input's first lines.
+/// How to read or write a file. What is `None` is found out from the input's first lines.
 #[derive(Clone, Debug)]
 pub struct Options {
+    /// Whether input must be IXF. Otherwise its first bytes tell.
+    pub expects_ixf: bool,
+    /// The folders of LOB and XML side files, if they are not beside the input.
+    pub side_folders: Vec<PathBuf>,
     /// The kind of text.
     pub flavor: Flavor,
     /// What stands between cells.
@@ -78,6 +89,8 @@ impl Options {
     /// The defaults of a flavor.
     pub fn new(flavor: Flavor) -> Self {
         Self {
+            expects_ixf: false,
+            side_folders: Vec::new(),
             flavor,
             delimiter: None,
             quote: Some(b'"'),
@@ -87,10 +100,31 @@ impl Options {
             header: None,
             skip: None,
             columns: None,
-            conventions: Conventions { del: flavor == Flavor::Del, ..Conventions::default() },
+            conventions: Conventions { del: flavor == Flavor::Del, ..Conventions::PLAIN },
             max_record: Self::MAX_RECORD,
             chunk: Self::CHUNK,
         }
+    }
+
+    /// The dialect with this delimiter and line end.
+    pub fn dialect(&self, delimiter: u8, newline: u8) -> Dialect {
+        let (trims, null) =
+            (self.flavor == Flavor::Del && !self.keep_blanks, self.null.clone().map(String::into_bytes));
+        Dialect {
+            delimiter,
+            quote: self.quote,
+            doubled_quotes: self.doubled_quotes,
+            newline,
+            trims,
+            spaced: false,
+            null,
+        }
+    }
+
+    /// Opens an input, converted as a whole if its code page could hide a delimiter.
+    pub(crate) fn open(&self, location: &Location) -> Result<Input> {
+        let delimiters = [self.delimiter.unwrap_or(b'|'), self.quote.unwrap_or(0)];
+        Input::open(location, self.chunk, self.conventions.codepage.hiding(&delimiters))
     }
 
     /// Applies a MODIFIED BY list, such as `coldel| keepblanks dateformat="DD/MM/YYYY"`.

@@ -1,0 +1,55 @@
+//! `longshore export`. The round trip of every type is in `round_trip`.
+
+use crate::support::{Scratch, lines};
+
+#[test]
+fn del_takes_the_forms_of_db2() {
+    let scratch = Scratch::with_table(
+        "a DECIMAL(5,2), b DECIMAL(5), c DECIMAL(2,2), d CHAR(4), e DATE, f TIME, g TIMESTAMP(3), h BOOLEAN, i DOUBLE, j INT",
+    );
+    scratch
+        .load("11.99,-55,0.5,\"Ö\"\"\",2024-03-07,24:00:00,2024-03-07 01:02:03.4,true,4.789928258849588,\n", &[])
+        .exits(0);
+    let exported = scratch.run(&["export", "t", "-", "--format", "del"]).exits(0).says("Exported 1 row").stdout;
+    assert_eq!(
+        exported,
+        "+011.99,-00055.,+.50,\"Ö\"\"  \",20240307,\"24.00.00\",\"2024-03-07-01.02.03.400\",1,4.789928258849588,\n"
+    );
+}
+
+#[test]
+fn a_query_is_exported_in_its_order_with_a_header() {
+    let scratch = Scratch::with_table("n INT, v VARCHAR(9)");
+    scratch.load(lines(0..20_000, |n| format!("{n},ö;{n}")), &["--chunk-size", "4K"]).exits(0);
+    let query = "SELECT v, n * 0.5 AS half FROM t WHERE n % 2 = 1";
+    let run = scratch.run(&[
+        "export",
+        "--query",
+        query,
+        "out",
+        "--delimiter",
+        ";",
+        "--decimal-point",
+        ",",
+        "--parallel",
+        "3",
+        "--json",
+    ]);
+    assert_eq!(run.exits(0).json()["exported"], 10_000);
+    assert!(scratch.read("out") == "v;half\n".to_owned() + &lines(0..10_000, |n| format!("\"ö;{}\";{n},5", 2 * n + 1)));
+}
+
+#[test]
+fn a_failed_export_leaves_the_old_file() {
+    let scratch = Scratch::with_table("n INT, v VARCHAR(9)");
+    scratch
+        .load(lines(0..5000, |n| format!("{n},{}", if n == 4000 { "\"東,\"" } else { "a" })), &["--chunk-size", "1K"])
+        .exits(0);
+    scratch.write("out", "old");
+    scratch.run(&["export", "t", "out", "--codepage", "1252"]).exits(4).says("row 4001, column v");
+    scratch.run(&["export", "t", "out", "--no-quote"]).exits(4).says("row 4001, column v");
+    scratch.run(&["export", "--query", "SELECT 1 / (n - 4500) FROM t", "out"]).exits(4).says("zero");
+    scratch.run(&["export", "--query", "SELECT nothing FROM t", "out"]).exits(4).says("NOTHING");
+    scratch.run(&["export", "t", "out.parquet"]).exits(8);
+    assert_eq!((scratch.read("out"), std::fs::read_dir(scratch.path("")).unwrap().count()), ("old".into(), 3));
+}
