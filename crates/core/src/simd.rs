@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 pub enum Level {
     /// Whatever the build's target guarantees.
     Portable,
-    /// AVX2 with BMI1, BMI2, LZCNT, POPCNT and PCLMULQDQ.
+    /// AVX2 with BMI1, BMI2, FMA, LZCNT, POPCNT and PCLMULQDQ.
     #[cfg(target_arch = "x86_64")]
     #[non_exhaustive]
     Avx2,
@@ -31,7 +31,7 @@ impl Level {
             macro_rules! has {
                 ($($feature:tt),*) => { $(std::arch::is_x86_feature_detected!($feature))&&* };
             }
-            if has!("avx2", "bmi1", "bmi2", "lzcnt", "popcnt", "pclmulqdq") {
+            if has!("avx2", "bmi1", "bmi2", "fma", "lzcnt", "popcnt", "pclmulqdq") {
                 levels.push(Self::Avx2);
                 if has!("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl", "avx512vbmi", "avx512vbmi2") {
                     levels.push(Self::Avx512);
@@ -137,14 +137,14 @@ pub fn set_bits(mut word: u64) -> impl Iterator<Item = usize> {
 }
 
 #[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt,pclmulqdq")]
+#[target_feature(enable = "avx2,bmi1,bmi2,fma,lzcnt,popcnt,pclmulqdq")]
 fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(
-    enable = "avx2,bmi1,bmi2,lzcnt,popcnt,pclmulqdq,avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx512vbmi,avx512vbmi2"
+    enable = "avx2,bmi1,bmi2,fma,lzcnt,popcnt,pclmulqdq,avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx512vbmi,avx512vbmi2"
 )]
 fn with_avx512<R>(work: impl FnOnce() -> R) -> R {
     work()

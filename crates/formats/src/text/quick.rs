@@ -73,6 +73,24 @@ fn power_of_ten(power: u64, most: u64) -> u64 {
     if most < 4 { small } else { (small * (factor(4) * factor(8))).wrapping_mul(factor(16)) }
 }
 
+/// The double nearest to a quotient, and whether that is sure. The dividend is below 2^62, and the
+/// divisor is exact as a double.
+///
+/// The remainder of a first division is exact, and corrects it to about 100 bits. That settles the
+/// rounding unless the quotient lies within a hair of the middle between two doubles.
+#[inline(always)]
+fn quotient(dividend: u64, divisor: u64) -> (f64, bool) {
+    const HAIR: f64 = 1.0 / (1u64 << 30) as f64;
+    // Both parts are exact as doubles, and so is what their sum loses.
+    let (upper, lower) = ((dividend & !0xFFFF) as i64 as f64, f64::from(dividend as u16));
+    let (high, divisor) = (upper + lower, divisor as i64 as f64);
+    let (low, first) = (lower - (high - upper), high / divisor);
+    let correction = (first.mul_add(-divisor, high) + low) / divisor;
+    let nearest = first + correction;
+    let error = correction - (nearest - first);
+    (nearest, nearest + error * (1.0 + HAIR) == nearest)
+}
+
 /// The three numbers of eight bytes such as `12:34:56`, and whether the bytes are otherwise.
 #[inline(always)]
 fn triple(word: u64, separator: u64) -> ([u32; 3], bool) {
@@ -258,7 +276,7 @@ impl Block<'_> {
         )
     }
 
-    /// The keys of doubles, where one division of exact operands gives the nearest. With `STRICT`, only
+    /// The keys of the nearest doubles. With `STRICT`, only
     /// of numbers that any double gives back, with at most so many digits before and after the point.
     #[inline(always)]
     pub fn doubles<const STRICT: bool>(self, point: u8, (whole_digits, places): (u32, u32)) -> Lanes {
@@ -266,10 +284,11 @@ impl Block<'_> {
             point,
             #[inline(always)]
             |number| {
-                let magnitude = number.magnitude as i64 as f64 / power_of_ten(number.places, 18) as i64 as f64;
-                let declined = number.declined
-                    | (number.whole_digits.wrapping_add(number.places) > 18)
-                    | (number.magnitude > 1 << 53);
+                let (magnitude, is_sure) = quotient(number.magnitude, power_of_ten(number.places, 18));
+                let too_long = (number.whole_digits.wrapping_add(number.places) > 19)
+                    | (number.places > 18)
+                    | (number.magnitude >= 1 << 62);
+                let declined = number.declined | too_long | !is_sure;
                 let is_news = (number.whole_digits > whole_digits.max(1).into())
                     | (number.places > places.into())
                     | (number.magnitude >= POWERS_OF_TEN[15] as u64)

@@ -216,6 +216,28 @@ fn quick_readers_agree_with_the_general_ones() {
     }
 }
 
+#[test]
+fn long_decimals_become_the_nearest_double_even_beside_a_tie() {
+    let mut random = Rng::with_seed(16);
+    let near_tie = |random: &mut Rng| {
+        // Doubles of this size are whole numbers, so each half is a tie.
+        let places = random.usize(1..=3);
+        let scaled = (2 * random.u64(1 << 52..(1 << 52) + (1 << 44)) + 1) * 5 * 10u64.pow(places as u32 - 1)
+            + random.u64(..3)
+            - 1;
+        format!("{}.{:0places$}", scaled / 10u64.pow(places as u32), scaled % 10u64.pow(places as u32))
+    };
+    let cell = |random: &mut Rng| match random.u8(..3) {
+        0 => near_tie(random),
+        1 => format!("{}", random.u64(..) >> random.u32(..12)),
+        _ => format!("{:?}", random.f64() * 10f64.powi(random.i32(-2..16))),
+    };
+    let cells: Vec<_> = (0..60_000).map(|_| cell(&mut random)).collect();
+    for (read, cell) in read_all(Double, &cells, &Conventions::PLAIN, Leeway::Full).into_iter().zip(&cells) {
+        assert_eq!(read.unwrap().unwrap().parse::<f64>(), cell.parse::<f64>(), "{cell}");
+    }
+}
+
 /// The type of cells that arrive one stretch at a time.
 fn inferred(stretches: &[&[&str]]) -> ColumnType {
     let (conventions, mut known) = (Conventions::PLAIN, Evidence::default());
