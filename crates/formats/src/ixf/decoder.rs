@@ -11,7 +11,7 @@ use longshore_core::values::{float_key, real_key};
 use longshore_core::{Batch, Column, ColumnType, Decoded, Origin, Reject, Result};
 
 use super::description::Description;
-use super::field::{Content, Field};
+use super::field::{Content, Extent, Field};
 use super::numbers;
 use super::record::DATA;
 use crate::CodePage;
@@ -107,6 +107,30 @@ impl Rows {
         })
     }
 
+    #[inline(always)]
+    fn locate(
+        &self,
+        field: &Field,
+        extent: Extent,
+        records: &[Range<u32>],
+        spans: &mut [Span],
+        damaged: &mut Vec<usize>,
+    ) {
+        let (data, per_row) = (&self.bytes[..], self.mapping.description.records_per_row);
+        let (position, nullable, own) = (field.position, field.column.nullable, field.record);
+        for (row, span) in spans.iter_mut().enumerate() {
+            let record = &records[row * per_row + own];
+            let start = record.start as usize + DATA;
+            match extent.locate(&data[start..record.end as usize], position, nullable) {
+                Ok(place) => {
+                    *span = place
+                        .map_or(Span::default(), |place| Span::new(start + place.start, place.end - place.start, true))
+                }
+                Err(()) => damaged.push(row),
+            }
+        }
+    }
+
     fn convert(
         &self,
         field: &Field,
@@ -117,41 +141,41 @@ impl Rows {
         reject: &mut dyn FnMut(usize, Option<String>, String),
     ) {
         let (data, per_row) = (&self.bytes[..], self.mapping.description.records_per_row);
-        let records = self.records[rows.start * per_row + field.record..].iter().step_by(per_row).take(rows.len());
-        let locate = |(row, record): (usize, &Range<u32>)| {
-            let start = record.start as usize + DATA;
-            match field.locate(&data[start..record.end as usize]) {
-                Ok(place) => place.map_or(Span::default(), |place| Span::new(start + place.start, place.len(), true)),
-                Err(()) => {
-                    reject(
-                        row,
-                        None,
-                        "its record is too short or has no valid NULL mark; export the table again".into(),
-                    );
-                    Span::default()
-                }
-            }
-        };
-        let mut spans: Vec<Span> = records.enumerate().map(locate).collect();
+        let records = &self.records[rows.start * per_row..rows.end * per_row];
+        let (mut spans, mut damaged) = (vec![Span::default(); rows.len()], Vec::new());
+        // A loop for each usual extent, so that none asks which it has.
+        match field.extent {
+            Extent::Fixed(length) => self.locate(field, Extent::Fixed(length), records, &mut spans, &mut damaged),
+            Extent::Counted(2, 1) => self.locate(field, Extent::Counted(2, 1), records, &mut spans, &mut damaged),
+            extent => self.locate(field, extent, records, &mut spans, &mut damaged),
+        }
+        for row in damaged {
+            reject(row, None, "its record is too short or has no valid NULL mark; export the table again".into());
+        }
         let (mut faults, mut made) = (Vec::new(), Vec::new());
         let mut conventions = Conventions { codepage: field.codepage, del: true, ..Conventions::PLAIN };
         let data = match field.content {
             Content::Bytes => data,
             Content::Integer | Content::Float | Content::Packed => {
-                let mut number = |row, span: Span| {
-                    let number = read_number(field, span.of(data));
-                    if number.is_none() {
-                        reject(
-                            row,
-                            Some(hexadecimal(span.of(data))),
-                            format!("is no packed {}; export the table again", field.column.ty),
-                        );
-                    }
-                    number
-                };
-                let numbers =
-                    spans.iter().enumerate().map(|(row, &span)| if span.is_null() { None } else { number(row, span) });
+                let mut invalid = Vec::new();
+                let numbers = spans.iter().enumerate().map(
+                    #[inline(always)]
+                    |(row, &span)| {
+                        let number = if span.is_null() { return None } else { read_number(field, span.of(data)) };
+                        if number.is_none() {
+                            invalid.push(row);
+                        }
+                        number
+                    },
+                );
                 let rejected = builder.append_numbers(field.column.ty, numbers);
+                for row in invalid {
+                    reject(
+                        row,
+                        Some(hexadecimal(spans[row].of(data))),
+                        format!("is no packed {}; export the table again", field.column.ty),
+                    );
+                }
                 return rejected.into_iter().for_each(|(row, value, reason)| reject(row, value, reason));
             }
             Content::Graphic | Content::DecFloat | Content::Locator => {

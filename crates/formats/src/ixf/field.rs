@@ -140,20 +140,22 @@ impl Field {
             content,
         })
     }
+}
 
-    /// Where its value lies in the data of its record: `Ok(None)` for NULL, and an error if the
+impl Extent {
+    /// Where the value at a position lies in the data of its record: `Ok(None)` for NULL, and an error if the
     /// record is too short.
     #[inline(always)]
-    pub fn locate(&self, data: &[u8]) -> Result<Option<Range<usize>>, ()> {
-        let mut start = self.position;
-        if self.column.nullable {
+    pub fn locate(self, data: &[u8], position: usize, nullable: bool) -> Result<Option<Range<usize>>, ()> {
+        let mut start = position;
+        if nullable {
             match data.get(start..start + 2) {
                 Some([0, 0]) => start += 2,
                 Some([0xFF, 0xFF]) => return Ok(None),
                 _ => return Err(()),
             }
         }
-        let length = match self.extent {
+        let length = match self {
             Extent::Fixed(length) => length,
             Extent::Rest => data.len().saturating_sub(start),
             Extent::Counted(bytes, unit) => {

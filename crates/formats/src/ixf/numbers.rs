@@ -5,6 +5,25 @@ use longshore_core::decfloat::{DecFloat, Magnitude};
 /// The unscaled value of a packed decimal: two digits a byte, and a sign in the last half byte.
 #[inline(always)]
 pub fn packed(bytes: &[u8]) -> Option<i128> {
+    if bytes.len() <= 8 { packed_in_word(bytes) } else { packed_by_bytes(bytes) }
+}
+
+#[inline(always)]
+fn packed_in_word(bytes: &[u8]) -> Option<i128> {
+    const LOW: u64 = 0x0F0F_0F0F_0F0F_0F0F;
+    let word = bytes
+        .try_into()
+        .map_or_else(|_| bytes.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)), u64::from_be_bytes);
+    let (ones, tens, sign) = (word >> 4 & LOW, word >> 8 & LOW, word & 15);
+    let valid = ((ones + 0x0606_0606_0606_0606) | (tens + 0x0606_0606_0606_0606)) & !LOW == 0 && sign > 9;
+    let pairs = tens * 10 + ones;
+    let fours = (pairs >> 8 & 0x00FF_00FF_00FF_00FF) * 100 + (pairs & 0x00FF_00FF_00FF_00FF);
+    let eights = (fours >> 16 & 0x0000_FFFF_0000_FFFF) * 10_000 + (fours & 0x0000_FFFF_0000_FFFF);
+    let magnitude = ((eights >> 32) * 100_000_000 + (eights & 0xFFFF_FFFF)) as i64;
+    valid.then_some(if matches!(sign, 0xB | 0xD) { -magnitude } else { magnitude }.into())
+}
+
+fn packed_by_bytes(bytes: &[u8]) -> Option<i128> {
     let (&last, digits) = bytes.split_last()?;
     let (mut valid, mut magnitude) = (last >> 4 <= 9 && last & 15 > 9, 0i128);
     // Nine bytes at a time fit 64 bits.
@@ -70,6 +89,16 @@ mod tests {
             [packed(b"\x12\x3D"), packed(b"\x1A\x3C"), packed(b"\x12\x34"), packed(&[0x99; 20])],
             [Some(-123), None, None, None]
         );
+    }
+
+    #[test]
+    fn short_packed_decimals_read_as_long_ones_do() {
+        let mut random = fastrand::Rng::with_seed(17);
+        for _ in 0..20_000 {
+            let mut bytes: Vec<u8> = (0..random.usize(..8)).map(|_| random.u8(..11) << 4 | random.u8(..11)).collect();
+            bytes.push(random.u8(..11) << 4 | random.u8(8..16));
+            assert_eq!(packed_in_word(&bytes), packed_by_bytes(&bytes), "{bytes:X?}");
+        }
     }
 
     #[test]

@@ -270,7 +270,12 @@ impl IxfSource {
                 match (record.kind(), record.subtype()) {
                     (b'D', _) if record.number_in_row() == Some(in_row + 1) => {
                         let (own, data) = (locators.iter().filter(|field| field.record == in_row), &record.0[DATA..]);
-                        for locator in own.filter_map(|field| Locator::read(&data[field.locate(data).ok()??]).ok()?) {
+                        for locator in own.filter_map(|field| {
+                            Locator::read(
+                                &data[field.extent.locate(data, field.position, field.column.nullable).ok()??],
+                            )
+                            .ok()?
+                        }) {
                             elsewhere = elsewhere.saturating_add(locator.length().unwrap_or(WHOLE_FILE));
                         }
                         records.push(at as u32..end as u32);
