@@ -156,10 +156,9 @@ impl Writer for &TextFile<'_> {
             let writer = RecordWriter::of_all(&rows, &self.dialect, &self.format.conventions);
             if let Some((row, column)) = writer.unwritable {
                 return Err(Error::refused(format!(
-                    "row {}, column {}: the value would not read back the same in {} with these quotes; use UTF-8 and the default quotes",
+                    "row {}, column {}: the value would not read back the same; check the code page, the quotes and any date or time pattern",
                     place.rows_before + (first + row) as u64 + 1,
                     self.names[column],
-                    self.format.conventions.codepage,
                 )));
             }
             writer.write(0..rows.rows, &mut text);

@@ -19,7 +19,10 @@ pub struct StagedFile {
 
 /// Whether a path is a device or a pipe, such as `/dev/null`, or `-` for standard output.
 pub fn is_special(path: &Path) -> bool {
-    path == "-" || path.metadata().is_ok_and(|metadata| !metadata.is_file())
+    // Such a name stands for a descriptor, even where that leads to a plain file.
+    let is_descriptor =
+        ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|prefix| path.starts_with(prefix));
+    path == "-" || is_descriptor || path.metadata().is_ok_and(|metadata| !metadata.is_file())
 }
 
 /// The file behind any link, and its folder.
@@ -37,7 +40,7 @@ impl StagedFile {
                 return Ok((io::stdout().as_fd().try_clone_to_owned()?.into(), None));
             }
             if is_special(&path) {
-                return Ok((File::create(&path)?, None));
+                return Ok((File::options().append(true).open(&path)?, None));
             }
             let (_, folder) = resolved(&path)?;
             fs::create_dir_all(&folder)?;

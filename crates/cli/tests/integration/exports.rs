@@ -53,3 +53,12 @@ fn a_failed_export_leaves_the_old_file() {
     scratch.run(&["export", "t", "out.parquet"]).exits(8);
     assert_eq!((scratch.read("out"), std::fs::read_dir(scratch.path("")).unwrap().count()), ("old".into(), 3));
 }
+
+#[test]
+fn a_pattern_must_show_all_of_a_value() {
+    let scratch = Scratch::with_table("ts TIMESTAMP");
+    scratch.load("2024-03-07 13:05:00.25\n", &[]).exits(0);
+    let export = |pattern| scratch.run(&["export", "t", "-", "--no-header", "--timestamp-format", pattern]);
+    assert_eq!(export("D/M/YYYY H:MM:SS.UU TT").exits(0).stdout, "7/3/2024 1:05:00.25 PM\n");
+    export("D/M/YYYY H:MM:SS").exits(4).says("row 1, column ts");
+}

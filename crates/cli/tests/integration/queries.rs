@@ -88,9 +88,36 @@ fn arithmetic_is_exact_or_an_error() {
 }
 
 #[test]
+fn no_number_is_rounded_to_meet_another() {
+    let scratch = table("d DECIMAL(5,2), x DOUBLE, r REAL", "0.30,0.30000000000000004,0.1\n1.01,1e-30,1e30\n");
+    answers(
+        &scratch,
+        &[
+            ("SELECT count(*) FROM t WHERE x = 0.3 OR x IN (0.0, 7.5) OR x = d OR x BETWEEN -1.0 AND 0.0", "0"),
+            ("SELECT count(*) FROM t WHERE d = '1.005' OR d BETWEEN '1.011' AND '1.014'", "0"),
+            ("SELECT d FROM t WHERE x = 0.30000000000000004 AND r = 0.1 AND d = '0.3'", "0.30"),
+            (
+                "SELECT coalesce(x, 1.5), CASE WHEN d > 0 THEN x ELSE d END, x * 1.0 FROM t WHERE r > 1.5",
+                "1e-30,1e-30,1e-30",
+            ),
+            ("SELECT count(*) FROM t a JOIN t b ON a.x = b.d", "0"),
+        ],
+    );
+    for query in ["SELECT x FROM t UNION SELECT d FROM t", "SELECT 1 FROM t WHERE x IN (SELECT d FROM t)"] {
+        scratch.run(&["sql", query]).exits(4).says("CAST one");
+    }
+}
+
+#[test]
 fn char_ignores_trailing_blanks_and_varchar_does_not() {
     let scratch = table("c CHAR(4), v VARCHAR(4)", "Q7 ,Q7 \n");
-    answers(&scratch, &[("SELECT c = 'Q7  ', c IN ('x', 'Q7 '), v = 'Q7', v = 'Q7 ' FROM t", "true,true,false,true")]);
+    answers(
+        &scratch,
+        &[(
+            "SELECT c = 'Q7  ', c IN ('x', 'Q7 '), v = 'Q7', v = 'Q7 ', CASE c WHEN 'Q7 ' THEN 1 END FROM t",
+            "true,true,false,true,1",
+        )],
+    );
 }
 
 #[test]

@@ -14,7 +14,7 @@ pub struct RecordWriter<'a> {
     /// The finished text of each cell of every row.
     cells: Vec<Strings>,
     dialect: &'a Dialect,
-    /// The first row and column with a value that the dialect or the code page cannot hold.
+    /// The first row and column with a value that the dialect, the code page or a pattern cannot hold.
     pub unwritable: Option<(usize, usize)>,
 }
 
@@ -89,7 +89,9 @@ fn cells_of(
     unwritable: &mut dyn FnMut(usize),
 ) -> Strings {
     let (ty, array) = (batch.types[column], &batch.columns[column]);
-    let printed = Printer::new(ty, array, conventions).all();
+    let printer = Printer::new(ty, array, conventions);
+    let printed = printer.all();
+    printer.first_inexact(&printed).into_iter().for_each(&mut *unwritable);
     let converts = ty.is_text() && conventions.codepage != CodePage::Utf8;
     let empty_strings = || printed.lengths().filter(|&length| length == 0).count() > array.null_count();
     let minds_each = as_db2 || converts || dialect.null.is_some() || dialect.trims || dialect.spaced;

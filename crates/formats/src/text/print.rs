@@ -86,6 +86,26 @@ impl<'a> Printer<'a> {
         texts.finish()
     }
 
+    /// The first row whose text in `printed` lacks some of its value, as under a pattern it may.
+    pub fn first_inexact(&self, printed: &Strings) -> Option<usize> {
+        let Conventions { date, time, timestamp, .. } = self.conventions;
+        let reads_as = |row: usize, value: i128| {
+            super::value::read(self.ty, printed.get(row), self.conventions, &mut 0) == Ok(value)
+        };
+        let mut rows = (0..printed.len()).filter(|&row| self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)));
+        match (&self.values, self.ty, date, time, timestamp) {
+            (Values::Ints(values), ColumnType::Date, Some(_), ..)
+            | (Values::Ints(values), ColumnType::Time, _, Some(_), _)
+            | (Values::Ints(values), ColumnType::Timestamp { .. }, .., Some(_)) => {
+                rows.find(|&row| !reads_as(row, values[row].into()))
+            }
+            (Values::Wide(values), ColumnType::Timestamp { .. }, .., Some(_)) => {
+                rows.find(|&row| !reads_as(row, values[row]))
+            }
+            _ => None,
+        }
+    }
+
     /// A row's value, or `None` for NULL.
     pub fn text(&self, row: usize) -> Option<String> {
         let mut bytes = Vec::new();

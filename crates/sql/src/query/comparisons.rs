@@ -20,7 +20,8 @@ use longshore_core::ColumnType;
 use longshore_core::decfloat::{self, DecFloat};
 use longshore_formats::text::{Conventions, Printer, read_value};
 
-use super::provider::external;
+use super::numbers;
+use super::provider::{external, for_planner};
 use super::results::{as_type, type_of};
 
 /// Plans TIMESTAMP in microseconds. DataFusion's nanoseconds end in the year 2262.
@@ -41,7 +42,7 @@ impl TypePlanner for MicrosecondTimestamps {
     }
 }
 
-fn type_in(expression: &Expr, schema: &DFSchema) -> Option<ColumnType> {
+pub fn type_in(expression: &Expr, schema: &DFSchema) -> Option<ColumnType> {
     let (_, field) = expression.to_field(schema).ok()?;
     // Nanoseconds come only from DataFusion's own functions, and it handles them itself.
     (!matches!(field.data_type(), DataType::Timestamp(TimeUnit::Nanosecond, _))).then(|| type_of(&field))
@@ -60,7 +61,7 @@ fn unsupported<T>(ty: ColumnType, place: &dyn std::fmt::Display) -> Result<T> {
 }
 
 /// The text of a constant other than NULL.
-fn constant_text(expression: &Expr) -> Option<String> {
+pub fn constant_text(expression: &Expr) -> Option<String> {
     match expression {
         Expr::Negative(operand) => {
             constant_text(operand).filter(|text| !text.starts_with('-')).map(|text| format!("-{text}"))
@@ -75,7 +76,7 @@ fn constant_text(expression: &Expr) -> Option<String> {
 }
 
 /// A constant of the widest type of the same kind as `ty`. A timestamp without a zone is in UTC.
-fn constant(ty: ColumnType, text: &str) -> Result<Expr> {
+pub fn constant(ty: ColumnType, text: &str) -> Result<Expr> {
     let ty = match ty {
         ColumnType::DecFloat { .. } => ColumnType::DecFloat { digits: 34 },
         ColumnType::Timestamp { precision, zoned } => {
@@ -85,7 +86,7 @@ fn constant(ty: ColumnType, text: &str) -> Result<Expr> {
     };
     let value =
         read_value(ty, text).or_else(|error| read_value(ty, &format!("{text}Z")).map_err(|_| external(error)))?;
-    Ok(lit(ScalarValue::try_from_array(&value, 0)?))
+    Ok(lit(ScalarValue::try_from_array(&for_planner(value), 0)?))
 }
 
 /// A DECFLOAT in the one form that equal values share, so that bytes compare as values do.
@@ -106,6 +107,7 @@ fn normalized(expression: Expr, schema: &DFSchema) -> Expr {
 
 /// Brings the operands of a comparison to one form.
 fn align(mut operands: Vec<&mut Expr>, schema: &DFSchema) -> Result<()> {
+    numbers::align(&mut operands, schema)?;
     let types: Vec<_> = operands.iter().map(|operand| type_in(operand, schema)).collect();
     let of_columns =
         operands.iter().zip(&types).filter(|(operand, _)| constant_text(operand).is_none()).filter_map(|(_, ty)| *ty);
@@ -138,6 +140,27 @@ pub fn rewrite(mut expression: Expr, schema: &DFSchema) -> Result<Expr> {
         }
         Expr::Between(between) => align(vec![&mut between.expr, &mut between.low, &mut between.high], schema)?,
         Expr::InList(list) => align([&mut *list.expr].into_iter().chain(&mut list.list).collect(), schema)?,
+        Expr::Case(case) => {
+            if let Some(operand) = &mut case.expr {
+                align(
+                    [&mut **operand]
+                        .into_iter()
+                        .chain(case.when_then_expr.iter_mut().map(|(when, _)| &mut **when))
+                        .collect(),
+                    schema,
+                )?;
+            }
+            let mut results: Vec<_> = case
+                .when_then_expr
+                .iter_mut()
+                .map(|(_, then)| &mut **then)
+                .chain(case.else_expr.as_deref_mut())
+                .collect();
+            numbers::prefer_floats(&mut results, schema)?;
+            if let Some(ty) = results.iter().find_map(|result| type_in(result, schema).filter(|&ty| is_opaque(ty))) {
+                return unsupported(ty, &"the result of a CASE");
+            }
+        }
         Expr::Cast(cast) if matches!(*cast.expr, Expr::Literal(ScalarValue::Utf8(Some(_)), _)) => {
             let (ty, text) = (type_of(&cast.field), constant_text(&cast.expr).unwrap_or_default());
             if is_moment(ty) && ty.arrow() == *cast.field.data_type() {
@@ -174,6 +197,16 @@ pub fn rewrite(mut expression: Expr, schema: &DFSchema) -> Result<Expr> {
                 Ok(TreeNodeRecursion::Continue)
             })?;
             opaque.map_or(Ok(()), |ty| unsupported(ty, &other.human_display()))?;
+            match other {
+                Expr::BinaryExpr(binary) => numbers::prefer_floats(&mut [&mut binary.left, &mut binary.right], schema)?,
+                Expr::ScalarFunction(call) => {
+                    numbers::prefer_floats(&mut call.args.iter_mut().collect::<Vec<_>>(), schema)?
+                }
+                Expr::InSubquery(test) => {
+                    numbers::refuse_mix(type_in(&test.expr, schema).into_iter().chain(subquery), "IN with a subquery")?
+                }
+                _ => {}
+            }
         }
     }
     Ok(expression)
@@ -207,6 +240,10 @@ pub fn rewrite_plan(mut plan: LogicalPlan) -> Result<LogicalPlan> {
                     Ok(schema) => align(vec![left, right], schema)?,
                     // The two sides of INTERSECT and EXCEPT may have the same names.
                     Err(_) => {
+                        numbers::refuse_mix(
+                            type_in(left, join.left.schema()).into_iter().chain(type_in(right, join.right.schema())),
+                            "INTERSECT or EXCEPT",
+                        )?;
                         (*left, *right) = (
                             normalized(left.clone(), join.left.schema()),
                             normalized(right.clone(), join.right.schema()),
@@ -227,6 +264,7 @@ pub fn rewrite_plan(mut plan: LogicalPlan) -> Result<LogicalPlan> {
             for (a, b) in
                 union.inputs.windows(2).flat_map(|pair| pair[0].schema().fields().iter().zip(pair[1].schema().fields()))
             {
+                numbers::refuse_mix([type_of(a), type_of(b)].into_iter(), "a UNION")?;
                 if let Some(ty) = [a, b]
                     .into_iter()
                     .find(|field| matches!(field.data_type(), DataType::FixedSizeBinary(_)))

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod comparisons;
 mod names;
+mod numbers;
 mod provider;
 mod results;
 mod rewrite;
