@@ -103,6 +103,7 @@ fn no_number_is_rounded_to_meet_another() {
             ("SELECT count(*) FROM t a JOIN t b ON a.x = b.d", "0"),
         ],
     );
+    answers(&table("x DOUBLE", "-0.0\n0.0\n"), &[("SELECT count(*) FROM t WHERE x IN (0, 1, 2, 3, 4)", "2")]);
     for query in ["SELECT x FROM t UNION SELECT d FROM t", "SELECT 1 FROM t WHERE x IN (SELECT d FROM t)"] {
         scratch.run(&["sql", query]).exits(4).says("CAST one");
     }

@@ -139,7 +139,10 @@ pub fn rewrite(mut expression: Expr, schema: &DFSchema) -> Result<Expr> {
             align(vec![&mut binary.left, &mut binary.right], schema)?;
         }
         Expr::Between(between) => align(vec![&mut between.expr, &mut between.low, &mut between.high], schema)?,
-        Expr::InList(list) => align([&mut *list.expr].into_iter().chain(&mut list.list).collect(), schema)?,
+        Expr::InList(list) => {
+            align([&mut *list.expr].into_iter().chain(&mut list.list).collect(), schema)?;
+            numbers::add_both_zeros(list, schema)?;
+        }
         Expr::Case(case) => {
             if let Some(operand) = &mut case.expr {
                 align(

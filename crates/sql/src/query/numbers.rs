@@ -7,6 +7,7 @@
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{DFSchema, ScalarValue, plan_err};
 use datafusion::error::Result;
+use datafusion::logical_expr::expr::InList;
 use datafusion::logical_expr::{Expr, ExprSchemable};
 use longshore_core::ColumnType;
 
@@ -60,6 +61,15 @@ pub fn align(operands: &mut [&mut Expr], schema: &DFSchema) -> Result<()> {
 pub fn refuse_mix(mut types: impl Iterator<Item = ColumnType> + Clone, place: &str) -> Result<()> {
     if types.clone().any(is_float) && types.any(is_decimal) {
         return plan_err!("a float and a decimal meet in {place}; CAST one to the other's type");
+    }
+    Ok(())
+}
+
+/// DataFusion looks floats up in a long list by their bits, and the two zeros are equal.
+pub fn add_both_zeros(test: &mut InList, schema: &DFSchema) -> Result<()> {
+    let has_zero = test.list.iter().filter_map(constant_text).any(|text| text.parse() == Ok(0.0));
+    if let Some(float) = type_in(&test.expr, schema).filter(|&ty| is_float(ty) && has_zero) {
+        test.list.extend([constant(float, "0")?, constant(float, "-0")?]);
     }
     Ok(())
 }
