@@ -162,6 +162,26 @@ pub trait Split {
     fn confirm(self: Box<Self>) -> Result<Decoded>;
 }
 
+/// A split that needs no guess: one call decodes it.
+pub fn certain_split<'a>(decode: impl Fn() -> Result<Decoded> + 'a) -> Box<dyn Split + 'a> {
+    Box::new(CertainSplit { decode, decoded: None })
+}
+
+struct CertainSplit<F> {
+    decode: F,
+    decoded: Option<Result<Decoded>>,
+}
+
+impl<F: Fn() -> Result<Decoded>> Split for CertainSplit<F> {
+    fn decode(&mut self) {
+        self.decoded = Some((self.decode)());
+    }
+
+    fn confirm(self: Box<Self>) -> Result<Decoded> {
+        self.decoded.unwrap_or_else(self.decode)
+    }
+}
+
 /// Where batches go. Nothing written is visible before the target's own commit.
 pub trait Target: Sync {
     /// A writer for one worker.

@@ -18,7 +18,7 @@ pub mod values;
 mod widen;
 
 pub use error::{Error, ErrorKind, IoContext, Result};
-pub use flow::{Batch, Decoded, Origin, Place, RecordNumbers, Reject, Source, Split, Target, Writer};
+pub use flow::{Batch, Decoded, Origin, Place, RecordNumbers, Reject, Source, Split, Target, Writer, certain_split};
 pub use name::{DEFAULT_SCHEMA, Name, TableName};
 pub use progress::{Phase, Progress};
 pub use strings::{Strings, StringsBuilder};

@@ -8,7 +8,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use longshore_core::{Batch, Column, Decoded, Error, Key, Name, Origin, Result, Source, Split, parallel};
+use longshore_core::{
+    Batch, Column, Decoded, Error, Key, Name, Origin, Result, Source, Split, certain_split, parallel,
+};
 use parking_lot::Mutex;
 
 use super::decoder::{Mapping, Rows};
@@ -58,12 +60,6 @@ enum State {
     /// The input ended with a record that says that another part follows.
     Continued,
     Ended,
-}
-
-struct IxfSplit<'a> {
-    source: &'a IxfSource,
-    rows: Rows,
-    decoded: Option<Result<Decoded>>,
 }
 
 /// For each column its field: as listed, else by name if every field names a column, else by position.
@@ -335,7 +331,7 @@ impl Source for IxfSource {
     fn next_split(&self) -> Result<Option<Box<dyn Split + '_>>> {
         let sampled = self.sampled.lock().pop_front();
         let rows = sampled.map_or_else(|| self.next_rows(), |rows| Ok(Some(rows)))?;
-        Ok(rows.map(|rows| Box::new(IxfSplit { source: self, rows, decoded: None }) as _))
+        Ok(rows.map(|rows| certain_split(move || self.decode(&rows))))
     }
 
     fn progress(&self) -> (u64, Option<u64>) {
@@ -349,15 +345,5 @@ impl Source for IxfSource {
 
     fn cancel(&self) {
         self.current.lock().cancel();
-    }
-}
-
-impl Split for IxfSplit<'_> {
-    fn decode(&mut self) {
-        self.decoded = Some(self.source.decode(&self.rows));
-    }
-
-    fn confirm(self: Box<Self>) -> Result<Decoded> {
-        self.decoded.unwrap_or_else(|| self.source.decode(&self.rows))
     }
 }
