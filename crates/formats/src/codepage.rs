@@ -29,13 +29,14 @@ impl CodePage {
         }
     }
 
-    /// The bytes of text that came from this code page.
-    pub fn encode(self, text: &str) -> Cow<'_, [u8]> {
-        match self {
+    /// The bytes of some text, if they read back as that text.
+    pub fn encode(self, text: &str) -> Option<Cow<'_, [u8]>> {
+        let bytes = match self {
             Self::Utf8 => text.as_bytes().into(),
-            Self::Latin1 => encoding_rs::mem::encode_latin1_lossy(text),
+            Self::Latin1 => text.chars().map(|c| u8::try_from(c).ok()).collect::<Option<Vec<_>>>()?.into(),
             Self::Other(encoding) => encoding.encode(text).0,
-        }
+        };
+        (self.decode(&bytes)? == text).then_some(bytes)
     }
 
     /// Whether some bytes are UTF-8 for the text that they stand for.

@@ -110,8 +110,10 @@ pub fn export(
     };
     let has_header = format.header.unwrap_or(format.flavor != Flavor::Del);
     let header = if has_header { dialect.header(names.iter().map(String::as_str)) } else { Vec::new() };
-    let header =
-        compression.apply(format.conventions.codepage.encode(&String::from_utf8_lossy(&header)).into_owned())?;
+    let (header, codepage) = (String::from_utf8_lossy(&header), format.conventions.codepage);
+    let unwritable =
+        || Error::refused(format!("a column name cannot be written in {codepage}; use UTF-8 or --no-header"));
+    let header = compression.apply(codepage.encode(&header).ok_or_else(unwritable)?.into_owned())?;
     let mut file = StagedFile::create(request.path.clone())?;
     file.write(&header)?;
     let output = Mutex::new(Output { file, next: 0, waiting: BTreeMap::new(), bytes: header.len() as u64 });

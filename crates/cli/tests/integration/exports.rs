@@ -62,3 +62,11 @@ fn a_pattern_must_show_all_of_a_value() {
     assert_eq!(export("D/M/YYYY H:MM:SS.UU TT").exits(0).stdout, "7/3/2024 1:05:00.25 PM\n");
     export("D/M/YYYY H:MM:SS").exits(4).says("row 1, column ts");
 }
+
+#[test]
+fn a_column_name_that_the_code_page_lacks_is_refused() {
+    let scratch = Scratch::with_table("\"東\" INT");
+    for codepage in ["819", "1252"] {
+        scratch.run(&["export", "t", "-", "--codepage", codepage]).exits(4).says("a column name cannot be written");
+    }
+}

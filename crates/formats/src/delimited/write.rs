@@ -110,9 +110,10 @@ fn cells_of(
                     respell_as_db2(ty, conventions, &mut own);
                 }
                 if converts {
-                    let utf8 = String::from_utf8_lossy(&own).into_owned();
-                    own = conventions.codepage.encode(&utf8).into_owned();
-                    fits = conventions.codepage.decode(&own).is_some_and(|back| back == utf8);
+                    match conventions.codepage.encode(&String::from_utf8_lossy(&own)).map(|bytes| bytes.into_owned()) {
+                        Some(bytes) => own = bytes,
+                        None => fits = false,
+                    }
                 }
                 text = &own;
             }
