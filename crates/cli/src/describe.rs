@@ -34,8 +34,7 @@ pub fn run(args: DescribeArgs, path: &Path) -> Result<Exit> {
     };
     let text = match &args.table {
         Some(name) => {
-            let (storage, table) = describe(name)?
-                .ok_or_else(|| Error::refused(format!("table {name} does not exist in {}", path.display())))?;
+            let (storage, table) = describe(name)?.ok_or_else(|| Error::no_table(name, path))?;
             if args.json { format!("{:#}\n", as_json(&table, &storage)) } else { as_text(&table, &storage) }
         }
         None => {
@@ -67,18 +66,13 @@ fn as_list(tables: &[(Storage, Table)]) -> String {
 
 fn constraints(table: &Table) -> Vec<String> {
     let keys = table.keys.iter().map(|key| table.key_definition(key));
-    let informational = table.informational.iter().map(|constraint| {
-        format!(
-            "{}{} NOT ENFORCED",
-            constraint.name.as_ref().map(|name| format!("CONSTRAINT {name} ")).unwrap_or_default(),
-            constraint.definition
-        )
-    });
+    let generated =
+        table.columns.iter().filter_map(|column| Some(format!("{} {}", column.name, column.generated.as_ref()?)));
     let distribution = table.distribution.iter().map(|distribution| match distribution {
         Distribution::Hash(columns) => format!("DISTRIBUTE BY HASH ({})", table.column_list(columns)),
         Distribution::Random => "DISTRIBUTE BY RANDOM".into(),
     });
-    keys.chain(informational).chain(distribution).collect()
+    keys.chain(table.rules().map(|(rule, _)| rule)).chain(generated).chain(distribution).collect()
 }
 
 fn encodings(stored: &ColumnStorage) -> String {

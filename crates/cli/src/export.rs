@@ -5,16 +5,19 @@ use std::path::PathBuf;
 use clap::Args;
 use indicatif::HumanCount;
 use longshore_core::{Error, Progress, Result, TableName};
+use longshore_formats::{Format, Options};
 use longshore_ops::{ExportReport, ExportRequest};
 use longshore_sql::Session;
 use serde_json::json;
 
 use crate::format::FormatArgs;
-use crate::summary::{counted, size};
+use crate::summary::{counted, paths, size};
 use crate::{Exit, ResourceArgs, output, progress};
 
 const EXAMPLES: &str = "Examples:
   longshore export orders orders.csv.zst
+  longshore export orders orders.parquet
+  longshore export orders orders.dat --format zos --codepage 1140
   longshore export --query 'SELECT * FROM orders WHERE id < 100' first.del";
 
 #[derive(Args)]
@@ -31,6 +34,14 @@ pub struct ExportArgs {
     #[arg(long, value_name = "SQL")]
     query: Option<String>,
 
+    /// Where the LOAD statement of fixed records goes [default: FILE.ctl]
+    #[arg(long, value_name = "FILE")]
+    control: Option<PathBuf>,
+
+    /// The folder for LOB and XML side files [default: that of FILE]
+    #[arg(long, value_name = "FOLDER", alias = "xml-to")]
+    lobs_to: Option<PathBuf>,
+
     /// Print the summary as JSON, on standard output
     #[arg(long)]
     json: bool,
@@ -44,30 +55,34 @@ pub struct ExportArgs {
 
 pub fn run(args: ExportArgs, database: PathBuf) -> Result<Exit> {
     let (to_stdout, resources) = (args.file == *"-", args.resources.resources());
-    let format = args.format.options(Some(&args.file))?;
-    let is_binary = args
-        .file
-        .extension()
-        .is_some_and(|extension| ["ixf", "parquet"].iter().any(|binary| extension.eq_ignore_ascii_case(binary)));
-    if format.expects_ixf || is_binary || format.null.is_some() {
-        return Err(Error::usage("an export is written as CSV, TSV or DEL, with NULL as an empty cell"));
+    let usual = if args.control.is_some() { Format::Zos } else { Format::Csv };
+    let format = Options {
+        side_folders: Vec::from_iter(args.lobs_to),
+        ..Options::new(args.format.format(Some(&args.file), usual))
+    };
+    let format = args.format.apply(format)?;
+    if format.null.is_some() {
+        return Err(Error::usage("an export writes NULL as an empty cell, and takes no --null"));
     }
     if to_stdout && args.json {
         return Err(Error::usage("the rows and --json cannot both go to standard output"));
     }
-    let (request, state) = (ExportRequest { path: args.file, format, resources }, Progress::default());
+    let (request, state) =
+        (ExportRequest { path: args.file, format, control: args.control, resources }, Progress::default());
     let export = || match &args.table {
         Some(table) => longshore_ops::export_table(&database, table, &request, &state),
-        None => Session { database: database.clone(), resources }.export(
+        None => Session::new(database.clone(), resources).export(
             args.query.as_deref().unwrap_or_default(),
             &request,
             &state,
         ),
     };
-    let ExportReport { rows, bytes, elapsed } = if to_stdout { export() } else { progress::show(&state, export) }?;
+    let ExportReport { rows, bytes, beside, elapsed } =
+        if to_stdout { export() } else { progress::show(&state, export) }?;
     let seconds = elapsed.as_secs_f64();
     if args.json {
-        output::result(format!("{:#}\n", json!({"exported": rows, "bytes": bytes, "seconds": seconds})).as_bytes())?;
+        let summary = json!({"exported": rows, "bytes": bytes, "seconds": seconds, "beside": paths(&beside)});
+        output::result(format!("{summary:#}\n").as_bytes())?;
     } else {
         let rate = HumanCount((rows as f64 / seconds) as u64);
         output::message(format_args!(
@@ -75,6 +90,7 @@ pub fn run(args: ExportArgs, database: PathBuf) -> Result<Exit> {
             counted(rows, "row"),
             size(bytes)
         ));
+        paths(&beside).iter().for_each(|path| output::message(format_args!("Also wrote {path}")));
     }
     Ok(Exit::Done)
 }

@@ -2,17 +2,21 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use longshore_core::Result;
 use longshore_formats::text::Pattern;
-use longshore_formats::{CodePage, Flavor, Options, parse_delimiter};
+use longshore_formats::{CodePage, Format, Framing, Options, parse_delimiter};
 
 #[derive(Args)]
 #[command(next_help_heading = "Format")]
 pub struct FormatArgs {
-    /// The format [default: IXF by its content, else by the file's extension, else csv]
-    #[arg(long, ignore_case = true)]
-    format: Option<FlavorArg>,
+    /// csv, tsv, del, ixf, asc, zos or parquet [default: IXF and Parquet by content, else by the extension, else csv]
+    #[arg(long)]
+    format: Option<Format>,
+
+    /// What separates fixed records: their length, lines, rdw, bdw (in blocks) or none [default: what the file shows]
+    #[arg(long, value_name = "KIND", alias = "reclen")]
+    framing: Option<Framing>,
 
     /// The first record names the columns [default: a load judges from that record; an export has one, except in DEL]
     #[arg(long, conflicts_with = "no_header")]
@@ -38,9 +42,9 @@ pub struct FormatArgs {
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     null: Option<String>,
 
-    /// The encoding, as a Db2 code page or a name, such as 1252 or shift_jis [default: UTF-8]
+    /// The encoding, as a Db2 code page or a name, such as 1252, 37 or shift_jis [default: UTF-8]
     #[arg(long, value_name = "NAME")]
-    codepage: Option<CodePage>,
+    pub codepage: Option<CodePage>,
 
     /// The decimal point [default: .]
     #[arg(long, value_name = "CHAR", value_parser = parse_delimiter)]
@@ -63,29 +67,23 @@ pub struct FormatArgs {
     modified_by: Vec<String>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum FlavorArg {
-    Csv,
-    Tsv,
-    Del,
-    Ixf,
-}
-
 impl FormatArgs {
-    pub fn options(self, first_file: Option<&PathBuf>) -> Result<Options> {
-        let mut options = Options::new(match self.format {
-            Some(FlavorArg::Csv) => Flavor::Csv,
-            Some(FlavorArg::Tsv) => Flavor::Tsv,
-            Some(FlavorArg::Del) => Flavor::Del,
-            Some(FlavorArg::Ixf) | None => first_file.map_or(Flavor::Csv, |file| Flavor::of_path(file)),
-        });
+    /// The format that a flag or a file's name gives, or else `usual`.
+    pub fn format(&self, file: Option<&PathBuf>, usual: Format) -> Format {
+        self.format.or(file.and_then(|file| Format::of_path(file))).unwrap_or(usual)
+    }
+
+    /// Lets the flags overrule some options.
+    pub fn apply(self, mut options: Options) -> Result<Options> {
+        self.codepage.inspect(|&codepage| options.set_codepage(codepage));
         self.modified_by.iter().try_for_each(|modifiers| options.modify(modifiers))?;
+        self.codepage.inspect(|&codepage| options.set_codepage(codepage));
+        options.framing = self.framing.or(options.framing);
         options.header = (self.header || self.no_header).then_some(self.header);
-        (options.null, options.expects_ixf) = (self.null, matches!(self.format, Some(FlavorArg::Ixf)));
+        options.null = self.null;
         options.delimiter = self.delimiter.or(options.delimiter);
         options.quote = self.quote.or(options.quote).filter(|_| !self.no_quote);
         let conventions = &mut options.conventions;
-        conventions.codepage = self.codepage.unwrap_or(conventions.codepage);
         conventions.point = self.decimal_point.unwrap_or(conventions.point);
         conventions.date = self.date_format.or(conventions.date.take());
         conventions.time = self.time_format.or(conventions.time.take());

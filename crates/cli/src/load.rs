@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use longshore_core::{Error, Name, Progress, Result, TableName};
-use longshore_formats::Options;
+use longshore_core::{Error, IoContext, Name, Progress, Result, TableName};
 use longshore_formats::input::Location;
-use longshore_ops::{DictionaryOption, LoadRequest, RejectLimit};
+use longshore_formats::{Format, Method, Options};
+use longshore_ops::{Destination, DictionaryOption, ExportRequest, LoadRequest, RejectLimit};
 
 use crate::format::FormatArgs;
 use crate::{Exit, ResourceArgs, output, parse_size, progress, summary};
@@ -15,6 +15,8 @@ const EXAMPLES: &str = "Examples:
   longshore load orders.csv
   longshore load 2026-*.csv.gz --into sales.orders --replace
   longshore load acct.del --into acct --modified-by 'coldel| codepage=819'
+  longshore load sysrec.bin --control syspunch.txt
+  longshore load tab1.ixf --into tab1.parquet
   longshore load --exec 'ssh host cat orders.csv' --into orders";
 
 #[derive(Args)]
@@ -28,11 +30,35 @@ pub struct LoadArgs {
     #[arg(long, value_name = "COMMAND", conflicts_with = "files")]
     exec: Option<String>,
 
-    /// The table, created by inference if it is missing [default: the first file's name]
-    #[arg(long, value_name = "TABLE", value_parser = TableName::parse)]
-    into: Option<TableName>,
+    /// The table, created if it is missing; or a file such as a.parquet or ./a [default: the first file's name]
+    #[arg(long, value_name = "TABLE")]
+    into: Option<String>,
 
-    /// Replace the table's rows instead of adding to them
+    /// The format of a file that --into names, or of standard output with --into - [default: by its extension]
+    #[arg(long, value_name = "FORMAT", requires = "into")]
+    into_format: Option<Format>,
+
+    /// Db2's file type modifiers for that file
+    #[arg(long, value_name = "MODIFIERS", requires = "into", hide_short_help = true)]
+    into_modified_by: Option<String>,
+
+    /// A file with the LOAD statement that describes the input, such as UNLOAD punches on z/OS
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["method", "columns"])]
+    control: Option<PathBuf>,
+
+    /// Db2's METHOD: fields by position as 'P (1, 3)', by name as 'N (id)', or by bytes as 'L (1 5, 6 20)'
+    #[arg(long, value_name = "METHOD")]
+    method: Option<Method>,
+
+    /// Follow Db2's rules: cut strings and digits, load NULL for bad numbers, take any number of cells
+    #[arg(long, conflicts_with = "exact")]
+    lenient: bool,
+
+    /// Do not, even if the database says so
+    #[arg(long, hide_short_help = true)]
+    exact: bool,
+
+    /// Replace the table's rows instead of adding to them, or overwrite the file
     #[arg(long)]
     replace: bool,
 
@@ -52,7 +78,7 @@ pub struct LoadArgs {
     #[arg(long, value_name = "LINES")]
     skip: Option<u64>,
 
-    /// The column of each cell, separated by commas, with - for a cell to ignore
+    /// The column of each cell or of each field of --method, separated by commas, with - for a cell to ignore
     #[arg(long, value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true)]
     columns: Option<Vec<String>>,
 
@@ -64,7 +90,7 @@ pub struct LoadArgs {
     #[arg(long, value_name = "SIZE", value_parser = parse_size, hide_short_help = true)]
     chunk_size: Option<u64>,
 
-    /// Folders with the LOB and XML files of IXF input [default: the input's folder]
+    /// Folders with the LOB and XML side files [default: the input's folder]
     #[arg(long, value_name = "FOLDERS", value_delimiter = ',', alias = "xml-from")]
     lobs_from: Vec<PathBuf>,
 
@@ -95,27 +121,59 @@ fn table_named_after(file: &Path) -> Option<TableName> {
     Some(TableName::unqualified(Name::from_label(&stem.to_string_lossy().replace(|c: char| !c.is_alphanumeric(), "_"))))
 }
 
+/// Whether `--into` names a file. A table `csv` in a schema is written with quotes, as `sales."CSV"`.
+fn is_file(into: &str) -> bool {
+    !into.contains('"') && (into == "-" || into.contains('/') || Format::of_path(into.as_ref()).is_some())
+}
+
 pub fn run(args: LoadArgs, database: PathBuf) -> Result<Exit> {
-    let table = args
-        .into
-        .or_else(|| table_named_after(args.files.first()?))
-        .ok_or_else(|| Error::usage("name the table with --into"))?;
     if args.files.iter().filter(|file| **file == *"-").count() > 1 {
         return Err(Error::usage("standard input can be read only once"));
     }
     let location = |file: &PathBuf| if *file == *"-" { Location::Stdin } else { Location::Path(file.clone()) };
     let column = |name: &String| (name.trim() != "-").then(|| Name::from_label(name.trim().trim_matches('"')));
-    let format = Options {
+    let usual = if let Some(Method::Locations(_)) = args.method { Format::Asc } else { Format::Csv };
+    let mut format = Options {
+        method: args.method,
         skip: args.skip,
         columns: args.columns.map(|names| names.iter().map(column).collect()),
         side_folders: args.lobs_from,
         max_record: args.max_record_size.map_or(Options::MAX_RECORD, |size| size as usize),
         chunk: args.chunk_size.map_or(Options::CHUNK, |size| size as usize),
-        ..args.format.options(args.files.first())?
+        ..Options::new(args.format.format(args.files.first().filter(|_| usual == Format::Csv), usual))
+    };
+    if let Some(path) = &args.control {
+        args.format.codepage.inspect(|&codepage| format.set_codepage(codepage));
+        let described = format.describe_by(&std::fs::read_to_string(path).doing("read", path)?);
+        described.map_err(|error| Error::refused(format!("{}: {error}", path.display())))?;
+    }
+    let mut format = args.format.apply(format)?;
+    let resources = args.resources.resources();
+    let into = match (args.into, &mut format.control) {
+        (Some(path), _) if args.into_format.is_some() || is_file(&path) => {
+            if path == "-" && args.json {
+                return Err(Error::usage("the rows and --json cannot both go to standard output"));
+            }
+            let mut format = Options::new(args.into_format.or(Format::of_path(path.as_ref())).unwrap_or(Format::Csv));
+            format.modify(&args.into_modified_by.unwrap_or_default())?;
+            Destination::File(ExportRequest { path: path.into(), format, control: None, resources }.into())
+        }
+        (Some(name), control) => {
+            let name = TableName::parse(&name)?;
+            control.iter_mut().try_for_each(|control| control.only_into(&name))?;
+            Destination::Tables(vec![name])
+        }
+        (None, Some(control)) => Destination::Tables(control.tables.clone()),
+        (None, None) => {
+            let name = args.files.first().and_then(|file| table_named_after(file));
+            Destination::Tables(vec![name.ok_or_else(|| Error::usage("name the table with --into"))?])
+        }
     };
     let request = LoadRequest {
         database,
-        table,
+        into,
+        lenient: (args.lenient || args.exact).then_some(args.lenient),
+        compile: longshore_sql::compile,
         inputs: args.files.iter().map(location).chain(args.exec.map(Location::Command)).collect(),
         format,
         replace: args.replace,
@@ -126,11 +184,11 @@ pub fn run(args: LoadArgs, database: PathBuf) -> Result<Exit> {
         }),
         rejects: args.rejects,
         max_rejects: args.max_rejects,
-        resources: args.resources.resources(),
+        resources,
     };
     let state = Progress::default();
     let report = progress::show(&state, || longshore_ops::load(&request, &state))?;
-    let exit = if report.rejected + report.deleted > 0 { Exit::Warning } else { Exit::Done };
+    let exit = if report.rejected + report.deleted + report.changed.lenient() > 0 { Exit::Warning } else { Exit::Done };
     if !args.json {
         output::message(summary::text(&report, &request));
     } else if let Err(error) = output::result(format!("{:#}\n", summary::json(&report)).as_bytes()) {

@@ -32,7 +32,7 @@ enum Exit {
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit codes: 0 done, 2 done but rows were rejected or removed, 4 failed, 8 wrong usage"
+    after_help = "Exit codes: 0 done, 2 done but rows were rejected, removed or cut, 4 failed, 8 wrong usage"
 )]
 struct Cli {
     /// The database's folder, which the first write creates
@@ -52,9 +52,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Load CSV, TSV, DEL or IXF from files, pipes or a command into a table
+    /// Load files, pipes or a command's output into a table, or convert them to another file
     Load(Box<load::LoadArgs>),
-    /// Write a table or a query's result as CSV, TSV or DEL
+    /// Write a table or a query's result as CSV, DEL, IXF, fixed records or Parquet
     Export(Box<export::ExportArgs>),
     /// Run SQL statements
     Sql(sql::SqlArgs),
@@ -106,13 +106,7 @@ fn main() -> ExitCode {
     let exit = match Cli::try_parse().map(run) {
         Ok(Ok(exit)) => exit,
         Ok(Err(error)) => match error.kind() {
-            // Whoever reads the output has seen enough, as `head` does.
-            ErrorKind::Io { source, action }
-                if source.kind() == std::io::ErrorKind::BrokenPipe
-                    && [output::WRITE_RESULTS, "write -"].contains(&action.as_str()) =>
-            {
-                Exit::Done
-            }
+            ErrorKind::OutputClosed => Exit::Done,
             kind => {
                 output::message(format_args!("longshore: {error}"));
                 if matches!(kind, ErrorKind::Usage(_)) { Exit::Usage } else { Exit::Failed }

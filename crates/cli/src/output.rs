@@ -6,12 +6,9 @@ use std::io::Write;
 use longshore_core::{Error, Result};
 use unicode_width::UnicodeWidthStr;
 
-/// The action in the error of a failed [`result`].
-pub const WRITE_RESULTS: &str = "write to standard output";
-
 pub fn result(bytes: &[u8]) -> Result<()> {
     let mut stdout = std::io::stdout().lock();
-    stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(|error| Error::io(WRITE_RESULTS, error))
+    stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(Error::of_stdout)
 }
 
 /// Prints lines. A message that nobody can read is no reason to fail.

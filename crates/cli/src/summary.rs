@@ -1,8 +1,11 @@
 //! A load's report, for people and for programs.
 
+use std::path::PathBuf;
+
 use bytesize::ByteSize;
 use indicatif::HumanCount;
-use longshore_ops::{DictionaryOption, LoadReport, LoadRequest};
+use longshore_core::{Change, Column};
+use longshore_ops::{Destination, DictionaryOption, LoadReport, LoadRequest, TableReport};
 use serde_json::{Value, json};
 
 use crate::output::{Align, grid};
@@ -16,35 +19,61 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
 }
 
-pub fn text(report: &LoadReport, request: &LoadRequest) -> String {
-    let LoadReport { table, read, loaded, rejected, deleted, .. } = report;
-    let mut lines = Vec::new();
-    if let Some(columns) = &report.created {
-        let origin = report.findings.map(|findings| {
-            let has_names = findings.header || request.format.columns.is_some();
-            let names = if has_names { "" } else { "; there was no header (pass --header if there is one)" };
-            format!(" from cells separated by '{}'{names}", findings.delimiter.escape_ascii())
-        });
-        lines.push(format!("Created table {table}{}", origin.unwrap_or_default()));
-        let rows: Vec<_> = columns
-            .iter()
-            .zip(&report.notes)
-            .map(|(column, note)| {
-                vec![String::new(), column.name.to_string(), column.ty.to_string(), note.unwrap_or_default().into()]
-            })
-            .collect();
-        lines.push(grid(&rows, &[Align::Left; 4]).trim_end().to_owned());
+pub fn paths(paths: &[PathBuf]) -> Vec<String> {
+    paths.iter().map(|path| path.display().to_string()).collect()
+}
+
+/// A use of a lenient rule: its name in JSON, what it counts, and what became of those.
+fn wording(change: Change) -> (&'static str, &'static str, &'static str) {
+    match change {
+        Change::Midnight => ("midnights", "timestamp", "at 24.00.00 changed to midnight of the next day"),
+        Change::CutString => ("cut_strings", "string", "cut to the column's length"),
+        Change::CutDigits => ("cut_digits", "value", "cut after the last digit that the column keeps"),
+        Change::NullForNumber => ("nulls_for_numbers", "bad number", "loaded as NULL"),
+        Change::MissingCells => ("missing_cells", "record", "with missing cells, which loaded as NULL"),
+        Change::ExtraCells => ("extra_cells", "record", "with extra cells, which were dropped"),
     }
+}
+
+fn creation(table: &TableReport, report: &LoadReport, request: &LoadRequest) -> Option<String> {
+    let origin = report.findings.map(|findings| {
+        let has_names = findings.header || request.format.columns.is_some();
+        let names = if has_names { "" } else { "; there was no header (pass --header if there is one)" };
+        format!(" from cells separated by '{}'{names}", findings.delimiter.escape_ascii())
+    });
+    let row = |(column, note): (&Column, &Option<&str>)| {
+        vec![String::new(), column.name.to_string(), column.ty.to_string(), note.unwrap_or_default().into()]
+    };
+    let rows: Vec<_> = table.created.as_ref()?.iter().zip(&table.notes).map(row).collect();
+    let noun = if let Destination::File(_) = request.into { "" } else { "table " };
+    Some(format!(
+        "Created {noun}{}{}\n{}",
+        table.name,
+        origin.unwrap_or_default(),
+        grid(&rows, &[Align::Left; 4]).trim_end()
+    ))
+}
+
+pub fn text(report: &LoadReport, request: &LoadRequest) -> String {
+    let LoadReport { tables, read, loaded, rejected, deleted, .. } = report;
+    let mut lines: Vec<_> = tables.iter().filter_map(|table| creation(table, report, request)).collect();
     lines.extend(report.left_out.iter().map(|what| format!("Not carried over: {what}")));
     let seconds = report.elapsed.as_secs_f64();
     if request.dictionary == Some(DictionaryOption::Only) {
-        lines.push(format!("Built the dictionary of {table} in {seconds:.2} s, and loaded no rows"));
+        lines.push(format!("Built the dictionary of {} in {seconds:.2} s, and loaded no rows", tables[0].name));
         return lines.join("\n");
     }
-    let (rows, rate) = (counted(loaded - deleted, "row"), HumanCount((*read as f64 / seconds) as u64));
-    let verb =
-        if request.replace { format!("Replaced {table} with {rows}") } else { format!("Loaded {rows} into {table}") };
-    lines.push(format!("{verb} in {seconds:.2} s: {rate} rows/s on {}", counted(report.threads as u64, "thread")));
+    let gain = |TableReport { name, rows, .. }: &TableReport| match counted(*rows, "row") {
+        rows if request.replace => format!("{name} with {rows}"),
+        rows => format!("{rows} into {name}"),
+    };
+    lines.push(format!(
+        "{} {} in {seconds:.2} s: {} rows/s on {}",
+        if request.replace { "Replaced" } else { "Loaded" },
+        tables.iter().map(gain).collect::<Vec<_>>().join(", "),
+        HumanCount((*read as f64 / seconds) as u64),
+        counted(report.threads as u64, "thread")
+    ));
     let [read, loaded, rejected, deleted] = [read, loaded, rejected, deleted].map(|count| HumanCount(*count));
     lines.push(format!("  read {read}, loaded {loaded}, rejected {rejected}, deleted {deleted}"));
     let ratio = report.input_bytes as f64 / report.stored_bytes.max(1) as f64;
@@ -65,9 +94,12 @@ pub fn text(report: &LoadReport, request: &LoadRequest) -> String {
             counted(report.null_rows, "record")
         ));
     }
-    if report.changed > 0 {
-        lines.push(format!("{} at 24.00.00 changed to midnight of the next day", counted(report.changed, "timestamp")));
+    for change in [Change::Midnight].into_iter().chain(Change::LENIENT).filter(|&change| report.changed[change] > 0) {
+        let (_, noun, fate) = wording(change);
+        lines.push(format!("{} {fate}", counted(report.changed[change], noun)));
     }
+    lines.extend(paths(&report.beside).iter().map(|path| format!("Also wrote {path}")));
+    lines.extend(tables.iter().flat_map(|table| &table.unchecked).map(|rule| format!("Not checked: {rule}")));
     if let Some(paths) = &report.rejects {
         let all = report.rejected + report.deleted;
         lines.push(format!(
@@ -87,17 +119,21 @@ pub fn json(report: &LoadReport) -> Value {
         let total = &mut phases[phase.to_string().to_lowercase()];
         *total = json!(total.as_f64().unwrap_or_default() + time.as_secs_f64());
     }
-    let column =
-        |column: &longshore_core::Column| json!({"name": column.name.spelling(), "type": column.ty.to_string()});
-    let path = |path: &std::path::PathBuf| path.display().to_string();
+    let column = |column: &Column| json!({"name": column.name.spelling(), "type": column.ty.to_string()});
+    let created =
+        |table: &TableReport| table.created.as_ref().map(|columns| columns.iter().map(column).collect::<Vec<_>>());
+    let table = |table: &TableReport| json!({"table": table.name, "created": created(table), "rows": table.rows, "unchecked": table.unchecked});
     json!({
-        "table": report.table.to_string(),
-        "created": report.created.as_ref().map(|columns| columns.iter().map(column).collect::<Vec<_>>()),
+        "table": report.tables[0].name,
+        "created": created(&report.tables[0]),
+        "tables": report.tables.iter().map(table).collect::<Vec<_>>(),
+        "beside": paths(&report.beside),
         "read": report.read,
         "loaded": report.loaded,
         "rejected": report.rejected,
         "deleted": report.deleted,
-        "changed": report.changed,
+        "changed": report.changed.total(),
+        "lenient": Value::from_iter(Change::LENIENT.map(|change| (wording(change).0, report.changed[change]))),
         "null_rows": report.null_rows,
         "input_bytes": report.input_bytes,
         "stored_bytes": report.stored_bytes,
@@ -107,6 +143,6 @@ pub fn json(report: &LoadReport) -> Value {
         "phases": phases,
         "left_out": report.left_out,
         "second_pass": report.read_again,
-        "rejects": report.rejects.as_ref().map(|paths| json!({"records": paths.records.iter().map(path).collect::<Vec<_>>(), "reasons": path(&paths.reasons)})),
+        "rejects": report.rejects.as_ref().map(|kept| json!({"records": paths(&kept.records), "reasons": kept.reasons.display().to_string()})),
     })
 }

@@ -29,6 +29,9 @@ pub enum ErrorKind {
         /// The system's report.
         source: io::Error,
     },
+    /// Whoever reads standard output has seen enough, as `head` does.
+    #[error("standard output was closed")]
+    OutputClosed,
     /// A stored file does not hold what was written to it.
     #[error("{} is damaged: {problem}", path.display())]
     Damaged {
@@ -63,6 +66,19 @@ impl Error {
     /// See [`ErrorKind::Io`].
     pub fn io(action: impl Display, source: io::Error) -> Self {
         ErrorKind::Io { action: action.to_string(), source }.into()
+    }
+
+    /// A failure to write to standard output.
+    pub fn of_stdout(source: io::Error) -> Self {
+        match source.kind() {
+            io::ErrorKind::BrokenPipe => ErrorKind::OutputClosed.into(),
+            _ => Self::io("write to standard output", source),
+        }
+    }
+
+    /// A table that a database does not have.
+    pub fn no_table(table: impl Display, database: &Path) -> Self {
+        Self::refused(format_args!("table {table} does not exist in {}", database.display()))
     }
 
     /// See [`ErrorKind::Damaged`].

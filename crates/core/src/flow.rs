@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BooleanArray};
 
-use crate::{ColumnType, Error, Result, Values};
+use crate::{Changes, ColumnType, Error, Result, Values};
 
 /// Rows as Arrow arrays, each of the Arrow type that its column type names.
 #[derive(Clone, Debug)]
@@ -30,6 +30,11 @@ impl Batch {
         valid
             .and_then(|valid| valid.into_iter().reduce(|any, valid| &any | &valid))
             .map_or(0, |any| self.rows - any.count_set_bits())
+    }
+
+    /// The bytes of its values, roughly.
+    pub fn size(&self) -> usize {
+        self.columns.iter().map(|column| column.to_data().get_slice_memory_size().unwrap_or(0)).sum()
     }
 
     /// So many rows from `first` on.
@@ -97,8 +102,8 @@ pub struct Decoded {
     pub batch: Batch,
     /// The other records, in input order.
     pub rejects: Vec<Reject>,
-    /// Records whose values were accepted in another form, such as 24.00.00 as the next day.
-    pub changed: u64,
+    /// Values that were accepted in another form.
+    pub changed: Changes,
     /// How much of the input's data this was.
     pub bytes: u64,
     /// For each column, what it takes to restore the text of its values, where an inferred type
@@ -106,12 +111,31 @@ pub struct Decoded {
     pub spellings: Option<Batch>,
     /// The rows' record numbers, where an earlier pass has given them theirs.
     pub records: Option<Vec<u64>>,
+    /// The rows of each table, where one input feeds several. `batch` then has no columns.
+    pub shares: Vec<Share>,
+}
+
+/// One table's rows, of a split that feeds several.
+#[derive(Debug)]
+pub struct Share {
+    /// The rows.
+    pub batch: Batch,
+    /// For each, which of the split's accepted records it came from.
+    pub records: Vec<usize>,
+    /// The table's rows in earlier splits, once this one is confirmed.
+    pub rows_before: u64,
 }
 
 impl Decoded {
     /// Rows, and nothing else to report.
     pub fn of(batch: Batch) -> Self {
-        Self { batch, rejects: Vec::new(), changed: 0, bytes: 0, spellings: None, records: None }
+        let (rejects, changed, shares) = Default::default();
+        Self { batch, rejects, changed, bytes: 0, spellings: None, records: None, shares }
+    }
+
+    /// The rows of one of the tables that its input feeds.
+    pub fn rows_for(&self, table: usize) -> &Batch {
+        self.shares.get(table).map_or(&self.batch, |share| &share.batch)
     }
 }
 

@@ -4,9 +4,11 @@
 //! from a [`Source`] to a [`Target`]; what cannot travel exactly becomes a [`Reject`].
 
 pub mod calendar;
+mod changes;
 pub mod decfloat;
 mod error;
 mod flow;
+mod generated;
 mod name;
 pub mod parallel;
 mod progress;
@@ -16,13 +18,18 @@ mod table;
 mod types;
 pub mod values;
 mod widen;
+pub mod writeback;
 
+pub use changes::{Change, Changes};
 pub use error::{Error, ErrorKind, IoContext, Result};
-pub use flow::{Batch, Decoded, Origin, Place, RecordNumbers, Reject, Source, Split, Target, Writer, certain_split};
+pub use flow::{
+    Batch, Decoded, Origin, Place, RecordNumbers, Reject, Share, Source, Split, Target, Writer, certain_split,
+};
+pub use generated::{CompileExpr, Generated, Generator, Identity, RowExpr};
 pub use name::{DEFAULT_SCHEMA, Name, TableName};
 pub use progress::{Phase, Progress};
 pub use strings::{Strings, StringsBuilder};
-pub use table::{Column, ColumnDefault, Distribution, InformationalConstraint, Key, MAX_COLUMNS, Table};
+pub use table::{Check, Column, ColumnDefault, DeleteRule, Distribution, ForeignKey, Key, MAX_COLUMNS, Table};
 pub use types::{ColumnType, MAX_LOB_LENGTH, MAX_VARCHAR_LENGTH, Shape};
 pub use values::Values;
 pub use widen::widen;

@@ -37,6 +37,11 @@ impl Name {
         if plain { Self::plain(text) } else { Self::quoted(text) }
     }
 
+    /// A name as Db2's catalog has it: plain if that means the same.
+    pub fn from_catalog(text: &str) -> Self {
+        if text == text.to_uppercase() { Self::from_label(text.trim_end()) } else { Self::quoted(text) }
+    }
+
     /// The name as it was declared, without quotes.
     pub fn spelling(&self) -> &str {
         &self.text

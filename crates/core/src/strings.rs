@@ -30,6 +30,11 @@ impl Strings {
         builder.finish()
     }
 
+    /// Strings of one width, end to end.
+    pub fn of_width(width: usize, count: usize, bytes: Buffer) -> Self {
+        Self { offsets: (0..=count).map(|index| (index * width) as i32).collect(), bytes }
+    }
+
     /// The number of strings.
     pub fn len(&self) -> usize {
         self.offsets.len() - 1

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ColumnType, Error, Name, Result, TableName};
+use crate::{ColumnType, Error, Generated, Generator, Identity, Name, Result, TableName};
 
 /// The most columns of a table.
 pub const MAX_COLUMNS: usize = 16_384;
@@ -18,8 +18,10 @@ pub struct Table {
     pub columns: Vec<Column>,
     /// Its primary and unique keys.
     pub keys: Vec<Key>,
-    /// Foreign keys and checks that were declared NOT ENFORCED.
-    pub informational: Vec<InformationalConstraint>,
+    /// Its foreign keys.
+    pub foreign_keys: Vec<ForeignKey>,
+    /// Its CHECK constraints.
+    pub checks: Vec<Check>,
     /// What DISTRIBUTE BY said.
     pub distribution: Option<Distribution>,
 }
@@ -36,6 +38,10 @@ pub struct Column {
     pub nullable: bool,
     /// Its value where the input has no cell for it.
     pub default: Option<ColumnDefault>,
+    /// How the table makes its values, if it does.
+    pub generated: Option<Generated>,
+    /// Whether it is IMPLICITLY HIDDEN, so that an input has no cell for it unless it says so.
+    pub hidden: bool,
 }
 
 /// The value of a column that the input leaves out.
@@ -60,13 +66,42 @@ pub struct Key {
     pub enforced: bool,
 }
 
-/// A constraint that documents the data and is never checked.
+/// A reference to a key of this or another table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct InformationalConstraint {
+pub struct ForeignKey {
     /// The constraint's name, if it was given one.
     pub name: Option<Name>,
-    /// Its SQL, from `FOREIGN KEY` or `CHECK` on.
-    pub definition: String,
+    /// Positions of its columns.
+    pub columns: Vec<usize>,
+    /// The table that it refers to.
+    pub parent: TableName,
+    /// The columns there, or none for the primary key.
+    pub parent_columns: Vec<Name>,
+    /// What deleting a parent row does.
+    pub on_delete: DeleteRule,
+    /// False for NOT ENFORCED.
+    pub enforced: bool,
+}
+
+/// What ON DELETE said.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "the variants are SQL's own names")]
+pub enum DeleteRule {
+    NoAction,
+    Restrict,
+    Cascade,
+    SetNull,
+}
+
+/// A condition that no row may make false.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    /// The constraint's name, if it was given one.
+    pub name: Option<Name>,
+    /// Its SQL.
+    pub condition: String,
+    /// False for NOT ENFORCED.
+    pub enforced: bool,
 }
 
 /// How rows are assigned to hash partitions.
@@ -81,14 +116,24 @@ pub enum Distribution {
 impl Column {
     /// A column that takes NULL and has no default.
     pub fn new(name: Name, ty: ColumnType) -> Self {
-        Self { name, ty, nullable: true, default: None }
+        Self { name, ty, nullable: true, default: None, generated: None, hidden: false }
     }
+
+    /// Its numbers, if it is an identity column.
+    pub fn identity(&self) -> Option<Identity> {
+        if let Generator::Identity(identity) = self.generated.as_ref()?.by { Some(identity) } else { None }
+    }
+}
+
+fn constraint(name: &Option<Name>, body: String, enforced: bool) -> String {
+    let name = name.as_ref().map(|name| format!("CONSTRAINT {name} ")).unwrap_or_default();
+    format!("{name}{body}{}", if enforced { "" } else { " NOT ENFORCED" })
 }
 
 impl Table {
     /// A table without constraints.
     pub fn new(name: TableName, columns: Vec<Column>) -> Self {
-        Self { name, columns, keys: Vec::new(), informational: Vec::new(), distribution: None }
+        Self { name, columns, keys: Vec::new(), foreign_keys: Vec::new(), checks: Vec::new(), distribution: None }
     }
 
     /// The position of the column that `name` refers to.
@@ -109,10 +154,49 @@ impl Table {
 
     /// A key as SQL declares it, such as `PRIMARY KEY (id)`.
     pub fn key_definition(&self, key: &Key) -> String {
-        let name = key.name.as_ref().map(|name| format!("CONSTRAINT {name} ")).unwrap_or_default();
         let kind = if key.primary { "PRIMARY KEY" } else { "UNIQUE" };
-        let enforcement = if key.enforced { "" } else { " NOT ENFORCED" };
-        format!("{name}{kind} ({}){enforcement}", self.column_list(&key.columns))
+        constraint(&key.name, format!("{kind} ({})", self.column_list(&key.columns)), key.enforced)
+    }
+
+    /// Each foreign key and check as SQL declares it, and whether it is enforced.
+    pub fn rules(&self) -> impl Iterator<Item = (String, bool)> {
+        let foreign_keys = self.foreign_keys.iter().map(|key| {
+            let theirs = key.parent_columns.iter().map(Name::to_string).collect::<Vec<_>>().join(", ");
+            let theirs = if theirs.is_empty() { theirs } else { format!(" ({theirs})") };
+            let rule = match key.on_delete {
+                DeleteRule::NoAction => "",
+                DeleteRule::Restrict => " ON DELETE RESTRICT",
+                DeleteRule::Cascade => " ON DELETE CASCADE",
+                DeleteRule::SetNull => " ON DELETE SET NULL",
+            };
+            let body =
+                format!("FOREIGN KEY ({}) REFERENCES {}{theirs}{rule}", self.column_list(&key.columns), key.parent);
+            (constraint(&key.name, body, key.enforced), key.enforced)
+        });
+        let check = |check: &Check| {
+            (constraint(&check.name, format!("CHECK ({})", check.condition), check.enforced), check.enforced)
+        };
+        foreign_keys.chain(self.checks.iter().map(check))
+    }
+
+    /// The position of the identity column, and its numbers.
+    pub fn identity(&self) -> Option<(usize, Identity)> {
+        self.columns.iter().enumerate().find_map(|(position, column)| Some((position, column.identity()?)))
+    }
+
+    /// Says which number the identity column gives next.
+    pub fn set_next_identity(&mut self, next: i128) {
+        for generated in self.columns.iter_mut().filter_map(|column| column.generated.as_mut()) {
+            if let Generator::Identity(identity) = &mut generated.by {
+                identity.next = next;
+            }
+        }
+    }
+
+    /// Whether rows that were checked and stored for this definition suit another.
+    pub fn takes_rows_like(&self, other: &Self) -> bool {
+        let demands = |column: &Column| (column.ty, column.nullable, column.identity().is_some());
+        self.keys == other.keys && self.columns.iter().map(demands).eq(other.columns.iter().map(demands))
     }
 
     /// Refuses a definition that contradicts itself.
@@ -127,6 +211,9 @@ impl Table {
         }
         if self.keys.iter().filter(|key| key.primary).count() > 1 {
             return refuse("has two primary keys".into());
+        }
+        if self.columns.iter().filter_map(Column::identity).count() > 1 {
+            return refuse("has two identity columns".into());
         }
         match self.keys.iter().find(|key| key.columns.iter().collect::<HashSet<_>>().len() < key.columns.len()) {
             Some(key) => refuse(format!("names a column twice in {}", self.key_definition(key))),

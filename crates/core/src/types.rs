@@ -118,6 +118,46 @@ impl ColumnType {
         if let Self::Decimal { scale, .. } = self { scale } else { 0 }
     }
 
+    /// The least and the greatest unscaled value of an exact number.
+    pub fn bounds(self) -> Option<(i128, i128)> {
+        match self {
+            Self::SmallInt => Some((i16::MIN.into(), i16::MAX.into())),
+            Self::Integer => Some((i32::MIN.into(), i32::MAX.into())),
+            Self::BigInt => Some((i64::MIN.into(), i64::MAX.into())),
+            Self::Decimal { precision, .. } => {
+                let greatest = crate::POWERS_OF_TEN[usize::from(precision)] - 1;
+                Some((-greatest, greatest))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether values are dates, times or timestamps.
+    pub fn is_moment(self) -> bool {
+        matches!(self, Self::Date | Self::Time | Self::Timestamp { .. })
+    }
+
+    /// Whether it is a type whose values Db2 may keep in side files.
+    pub fn is_lob(self) -> bool {
+        matches!(self, Self::Clob(_) | Self::DbClob(_) | Self::Blob(_) | Self::Xml)
+    }
+
+    /// The type in a form that other programs' files can carry as a remark, for [`Self::from_remark`].
+    pub fn remark(self) -> String {
+        serde_json::to_string(&self).unwrap_or_default()
+    }
+
+    /// The type of a [`Self::remark`], if a table could have it.
+    pub fn from_remark(remark: &str) -> Option<Self> {
+        serde_json::from_str(remark).ok().filter(|ty| match *ty {
+            Self::Decimal { precision, scale } => (scale.max(1)..=Self::MAX_DIGITS).contains(&precision),
+            Self::DecFloat { digits } => [16, 34].contains(&digits),
+            Self::Timestamp { precision, .. } => precision <= 12,
+            Self::Char(n) | Self::Graphic(n) | Self::Binary(n) | Self::BitChar(n) => n <= MAX_VARCHAR_LENGTH,
+            ty => ty.length().is_none_or(|length| length <= MAX_LOB_LENGTH),
+        })
+    }
+
     /// How values are held outside Arrow.
     pub fn shape(self) -> Shape {
         match self {
@@ -157,8 +197,7 @@ impl ColumnType {
 
     /// An Arrow field whose metadata holds this type, for [`Self::declared_in`].
     pub fn field(self, name: &str, nullable: bool) -> Field {
-        let declared = serde_json::to_string(&self).unwrap_or_default();
-        let mut metadata = HashMap::from([(DECLARED_TYPE.to_owned(), declared)]);
+        let mut metadata = HashMap::from([(DECLARED_TYPE.to_owned(), self.remark())]);
         match self {
             Self::DecFloat { .. } => metadata.insert(EXTENSION_NAME.into(), "longshore.decfloat".into()),
             Self::Timestamp { precision: 7.., .. } => {
@@ -171,7 +210,7 @@ impl ColumnType {
 
     /// The type that [`Self::field`] recorded in a field.
     pub fn declared_in(field: &Field) -> Option<Self> {
-        serde_json::from_str(field.metadata().get(DECLARED_TYPE)?).ok()
+        Self::from_remark(field.metadata().get(DECLARED_TYPE)?)
     }
 }
 

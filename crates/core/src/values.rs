@@ -92,8 +92,8 @@ impl Values {
                 return Self::Wide(mapped(timestamps, |bytes| i128::from_be_bytes(bytes) ^ i128::MIN).into());
             }
             (ColumnType::DecFloat { .. }, _) => {
-                let offsets = (0..=array.len()).map(|index| (index * decfloat::BYTES) as i32).collect();
-                return Self::Strings(Strings { offsets, bytes: array.as_fixed_size_binary().values().clone() });
+                let bytes = array.as_fixed_size_binary().values().clone();
+                return Self::Strings(Strings::of_width(decfloat::BYTES, array.len(), bytes));
             }
             _ if ty.is_binary() => {
                 return strings(array.as_binary::<i32>().offsets(), array.as_binary::<i32>().values());
@@ -142,6 +142,24 @@ impl Values {
                 fixed(decfloat::BYTES, values.into_flattened(), nulls)
             }
             (Self::Strings(v), _) => string_array(v, ty.is_text(), nulls).ok_or_else(misshapen),
+        }
+    }
+
+    /// One value of a shape that holds numbers.
+    #[inline]
+    pub fn number(&self, row: usize) -> i128 {
+        match self {
+            Self::Ints(values) => values[row].into(),
+            Self::Wide(values) => values[row],
+            Self::Strings(_) => 0,
+        }
+    }
+
+    /// Numbers in the shape of `ty`, which holds them.
+    pub fn from_numbers(ty: ColumnType, numbers: impl Iterator<Item = i128>) -> Self {
+        match ty.shape() {
+            Shape::Wide => Self::Wide(numbers.collect()),
+            _ => Self::Ints(numbers.map(|number| number as i64).collect()),
         }
     }
 

@@ -47,9 +47,5 @@ pub fn widen(array: ArrayRef, from: ColumnType, to: ColumnType) -> Result<ArrayR
         (_, ColumnType::Double) => float_key(format!("{number}e-{}", from.scale()).parse().unwrap_or(f64::NAN)).into(),
         _ => number.wrapping_mul(POWERS_OF_TEN[usize::from(to.scale() - from.scale())]),
     });
-    let values = match to.shape() {
-        Shape::Wide => Values::Wide(widened.collect()),
-        _ => Values::Ints(widened.map(|number| number as i64).collect()),
-    };
-    values.into_array(to, array.nulls().cloned())
+    Values::from_numbers(to, widened).into_array(to, array.nulls().cloned())
 }

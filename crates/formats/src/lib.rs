@@ -1,19 +1,26 @@
 //! Bytes to batches and back.
 //!
-//! [`input`] turns files, pipes and commands into bytes that workers can read at any offset.
-//! [`delimited`] and [`ixf`] cut those into records and cells, behind one [`FileSource`].
-//! [`text`] turns cells into typed columns and
-//! values back into text, for any format that spells its values.
+//! [`input`] turns files, pipes and commands into bytes that workers can read at any offset. Each
+//! format finds its records and fields there, behind one [`FileSource`]. [`text`] and `binary` read
+//! the values, and [`intake`] brings them into a table's columns. [`output`] writes any format.
 
+mod binary;
 mod codepage;
 pub mod delimited;
+mod fixed;
 pub mod input;
-pub mod ixf;
+pub mod intake;
+mod ixf;
 mod options;
+pub mod output;
+mod parquet;
 mod side_files;
 mod source;
+mod splits;
 pub mod text;
+mod words;
 
 pub use codepage::CodePage;
-pub use options::{Flavor, Options, parse_delimiter};
+pub use fixed::{Control, Framing, Mode};
+pub use options::{Compression, Format, Method, Options, Rules, parse_delimiter};
 pub use source::FileSource;

@@ -7,9 +7,19 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
+use longshore_core::ColumnType;
+
+use crate::input::Location;
+use crate::intake::Filler;
+use crate::text::Cells;
+use crate::{CodePage, Options};
+
+/// What a value counts for that fills a side file of unknown size.
+const WHOLE_FILE: u64 = 256 << 10;
+
 /// Where a value is.
 #[derive(Debug, PartialEq)]
-pub struct Locator {
+struct Locator {
     name: String,
     offset: u64,
     /// `None` is the rest of the file.
@@ -18,10 +28,10 @@ pub struct Locator {
 
 impl Locator {
     /// Reads a cell, which may stand for NULL.
-    pub fn read(cell: &[u8]) -> Result<Option<Self>, String> {
+    fn read(cell: &[u8]) -> Result<Option<Self>, String> {
         let malformed = || "is no LOB or XML locator; export the table again".to_owned();
         let text = str::from_utf8(cell).map_err(|_| malformed())?.trim_matches([' ', '\0']);
-        if text.starts_with("<XDS") {
+        if is_xml_locator(text.as_bytes()) {
             let attribute = |name: &str| {
                 let rest = text.split_once(&format!(" {name}="))?.1;
                 rest.get(1..)?.split(rest.chars().next()?).next()
@@ -47,23 +57,53 @@ impl Locator {
             _ => Err(malformed()),
         }
     }
-
-    /// The value's bytes, if the locator states them.
-    pub fn length(&self) -> Option<u64> {
-        self.length
-    }
 }
 
-/// Reads values, and keeps the last file open.
-pub struct SideFiles<'a> {
-    folders: &'a [PathBuf],
+/// Whether a cell stands for an XML value in a side file.
+pub fn is_xml_locator(cell: &[u8]) -> bool {
+    cell.trim_ascii_start().starts_with(b"<XDS ")
+}
+
+/// The bytes that a locator stands for, roughly.
+pub fn weight(cell: &[u8]) -> u64 {
+    Locator::read(cell).ok().flatten().map_or(0, |locator| locator.length.unwrap_or(WHOLE_FILE))
+}
+
+/// The file that was read last, with its name and size.
+type Open = Option<(String, File, u64)>;
+
+/// The side files of one input.
+pub struct SideFiles {
+    folders: Vec<PathBuf>,
     longest: u64,
-    open: Option<(String, File, u64)>,
+    xml: CodePage,
 }
 
-impl<'a> SideFiles<'a> {
-    pub fn new(folders: &'a [PathBuf], longest: usize) -> Self {
-        Self { folders, longest: longest as u64, open: None }
+impl SideFiles {
+    pub fn new(location: &Location, options: &Options) -> Self {
+        let folders =
+            if options.side_folders.is_empty() { vec![location.folder()] } else { options.side_folders.clone() };
+        Self { folders, longest: options.max_record as u64, xml: options.xml_codepage() }
+    }
+
+    /// Adds the values of type `ty` that cells lead to. Their text is in `codepage`, unless it is XML.
+    pub fn fill(&self, filler: &mut Filler, cells: &Cells, ty: ColumnType, codepage: CodePage) {
+        let (mut open, codepage) = (None, if ty == ColumnType::Xml { self.xml } else { codepage });
+        filler.append_made(cells, |cell, out| {
+            let cell = cells.conventions.codepage.decode(cell).ok_or("is not valid in the file's code page")?;
+            if ty == ColumnType::Xml && !is_xml_locator(cell.as_bytes()) {
+                out.extend_from_slice(cell.as_bytes());
+                return Ok(true);
+            }
+            let Some(locator) = Locator::read(cell.as_bytes())? else { return Ok(false) };
+            let bytes = self.read(&locator, &mut open)?;
+            if ty.is_binary() {
+                out.extend_from_slice(&bytes);
+            } else if !codepage.decode_into(&bytes, out) {
+                return Err(format!("leads to text that is not valid {codepage}"));
+            }
+            Ok(true)
+        });
     }
 
     fn open(&self, name: &str) -> Result<(String, File, u64), String> {
@@ -83,10 +123,12 @@ impl<'a> SideFiles<'a> {
     }
 
     /// A value's bytes, or why there are none.
-    pub fn read(&mut self, locator: &Locator) -> Result<Vec<u8>, String> {
-        let open =
-            self.open.take().filter(|(name, ..)| *name == locator.name).map_or_else(|| self.open(&locator.name), Ok)?;
-        let (_, file, size) = self.open.insert(open);
+    fn read(&self, locator: &Locator, open: &mut Open) -> Result<Vec<u8>, String> {
+        if locator.length == Some(0) {
+            return Ok(Vec::new());
+        }
+        let same = open.take().filter(|(name, ..)| *name == locator.name);
+        let (_, file, size) = open.insert(same.map_or_else(|| self.open(&locator.name), Ok)?);
         let length = locator.length.unwrap_or(size.saturating_sub(locator.offset));
         if locator.offset.saturating_add(length) > *size {
             return Err(format!("reaches past the end of its file, which has {size} bytes; copy that file again"));

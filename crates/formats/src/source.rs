@@ -2,84 +2,125 @@
 
 use std::sync::Arc;
 
-use longshore_core::{Batch, Column, Error, Origin, Result, Source, Table, TableName};
+use longshore_core::{Batch, Column, Decoded, Origin, Result, Source, Table, TableName};
 
-use crate::Options;
 use crate::delimited::{DelimitedSource, Dialect, RecordWriter};
-use crate::input::{Location, Scratch};
-use crate::ixf::{IxfSource, is_ixf};
-use crate::text::Conventions;
+use crate::fixed::FixedReader;
+use crate::input::{Content, Input, Inputs, Location, Scratch};
+use crate::intake::Intake;
+use crate::ixf::{IxfReader, is_ixf};
+use crate::parquet::{ParquetSource, is_parquet};
+use crate::splits::Splits;
+use crate::{Format, Options};
 
 /// One or more inputs of one format that load as one.
-pub enum FileSource {
-    /// CSV, TSV or DEL.
+pub struct FileSource {
+    kind: Kind,
+    /// The format that its rejects are kept in.
+    pub rejects_format: Format,
+}
+
+enum Kind {
     Delimited(Box<DelimitedSource>),
-    /// PC/IXF.
-    Ixf(Box<IxfSource>),
+    Ixf(Box<Splits<IxfReader>>),
+    Fixed(Box<Splits<FixedReader>>),
+    Parquet(Box<ParquetSource>),
 }
 
 impl FileSource {
-    /// Opens the first input, to load into `columns` or, without them, into those of a new table.
-    pub fn open(locations: Vec<Location>, options: Options, columns: Option<Vec<Column>>) -> Result<Self> {
+    /// Opens the first input, to load into the columns of each table, or into those of a new one. Only
+    /// a z/OS statement has more than one table.
+    pub fn open(locations: Vec<Location>, options: Options, tables: &[Option<&[Column]>]) -> Result<Self> {
         options.validate()?;
-        let sizes = locations.iter().map(Location::file_size).collect::<Result<Vec<_>>>()?;
-        let input = options.open(locations.first().ok_or_else(|| Error::usage("there is no input"))?)?;
-        if options.expects_ixf || is_ixf(input.read(0, 16, &mut Scratch::default())?) {
-            IxfSource::open(input, locations, sizes, options, columns).map(|source| Self::Ixf(source.into()))
-        } else {
-            DelimitedSource::open(input, locations, sizes, options, columns)
-                .map(|source| Self::Delimited(source.into()))
+        let (inputs, stated) = (Inputs::new(locations)?, options.format);
+        if matches!(stated, Format::Asc | Format::Zos) {
+            return Ok(Self {
+                kind: Kind::Fixed(FixedReader::open(inputs, options, tables)?.into()),
+                rejects_format: stated,
+            });
         }
+        let input = match stated.is_delimited() {
+            true => DelimitedSource::open_input(&inputs.locations[0], &options)?,
+            false => Input::open(&inputs.locations[0], options.chunk, Content::Binary)?,
+        };
+        let first = input.read(0, 16, &mut Scratch::default())?.to_vec();
+        let (kind, rejects_format) = if is_ixf(&first) || stated == Format::Ixf && !is_parquet(&first) {
+            (Kind::Ixf(IxfReader::open(input, inputs, options, tables[0])?.into()), Format::Ixf)
+        } else if is_parquet(&first) || stated == Format::Parquet {
+            (Kind::Parquet(ParquetSource::open(input, inputs, options, tables[0])?.into()), Format::Csv)
+        } else {
+            (Kind::Delimited(DelimitedSource::open(input, inputs, options, tables[0])?.into()), stated)
+        };
+        Ok(Self { kind, rejects_format })
     }
 
     /// Its splits.
     pub fn source(&self) -> &dyn Source {
-        match self {
-            Self::Delimited(source) => source.as_ref(),
-            Self::Ixf(source) => source.as_ref(),
+        match &self.kind {
+            Kind::Delimited(source) => source.source(),
+            Kind::Ixf(source) => source.as_ref(),
+            Kind::Fixed(source) => source.as_ref(),
+            Kind::Parquet(source) => source.as_ref(),
         }
     }
 
-    /// A new table for it, as far as it has been read.
-    pub fn new_table(&self, name: TableName) -> Table {
-        match self {
-            Self::Delimited(source) => Table::new(name, source.columns()),
-            Self::Ixf(source) => {
-                Table { keys: source.primary_key().into_iter().collect(), ..Table::new(name, source.columns()) }
+    /// The source itself, if it is delimited text.
+    pub fn delimited(&self) -> Option<&DelimitedSource> {
+        if let Kind::Delimited(source) = &self.kind { Some(source) } else { None }
+    }
+
+    /// What the load does about each column of one of its tables.
+    pub fn intakes(&self, table: usize) -> &[Intake] {
+        match &self.kind {
+            Kind::Delimited(source) => &source.0.reader.intakes,
+            Kind::Ixf(source) => &source.reader.intakes,
+            Kind::Parquet(source) => &source.intakes,
+            Kind::Fixed(source) => {
+                source.reader.layouts.iter().find(|layout| layout.table == table).map_or(&[], |layout| &layout.intakes)
             }
         }
     }
 
+    /// The definition of one of its tables that did not exist. Some types are settled only once the
+    /// input `is_read`.
+    pub fn new_table(&self, table: usize, name: TableName, is_read: bool) -> Table {
+        let own = match &self.kind {
+            Kind::Delimited(source) => return Table::new(name, source.columns()),
+            Kind::Ixf(source) => source.reader.own_table.clone(),
+            Kind::Fixed(source) => source.reader.own_table(table).cloned(),
+            Kind::Parquet(source) => source.own_table(is_read),
+        };
+        Table { name: name.clone(), ..own.unwrap_or(Table::new(name, Vec::new())) }
+    }
+
+    /// What the input defines and a new table does not get.
+    pub fn left_out(&self) -> Vec<String> {
+        if let Kind::Ixf(source) = &self.kind { source.reader.left_out(&source.first.layout) } else { Vec::new() }
+    }
+
+    /// Fails if the input, which has been read, was not whole.
+    pub fn check_end(&self) -> Result<()> {
+        if let Kind::Ixf(source) = &self.kind { source.reader.check_end() } else { Ok(()) }
+    }
+
     /// Stretches of rows that stand for it, and how many times larger it is if that is known.
-    pub fn sample(&self, threads: usize) -> Result<(Vec<Batch>, Option<f64>)> {
-        match self {
-            Self::Delimited(source) => source.sample(threads),
-            Self::Ixf(source) => source.sample(threads),
+    pub fn sample(&self, threads: usize) -> Result<(Vec<Decoded>, Option<f64>)> {
+        match &self.kind {
+            Kind::Delimited(source) => source.sample(threads),
+            Kind::Ixf(source) => source.sample(threads),
+            Kind::Fixed(source) => source.sample(threads),
+            Kind::Parquet(source) => source.sample(threads),
         }
     }
 
-    /// A writer of rows that can be loaded again, and their origin: as delimited input had them, and
+    /// Rows as records that can be loaded again, and their origin: as delimited input had them, and
     /// else as CSV under a header.
-    pub fn writer(&self, batch: &Batch, table: &Table) -> (RecordWriter<'_>, Arc<Origin>) {
-        if let Self::Delimited(source) = self {
-            return source.writer_like_input(batch);
-        }
-        let preamble = Dialect::CSV.header(table.columns.iter().map(|column| column.name.spelling()));
-        (
-            RecordWriter::of_all(batch, &Dialect::CSV, &Conventions::PLAIN),
-            Arc::new(Origin { name: String::new(), preamble, epilogue: b"" }),
-        )
-    }
-}
-
-/// Refuses an input that has nothing for a column that needs a value.
-pub(crate) fn check_complete(columns: &[Column], filled: impl Iterator<Item = usize>, input: &str) -> Result<()> {
-    let mut needed: Vec<_> = columns.iter().map(|column| !column.nullable && column.default.is_none()).collect();
-    filled.for_each(|column| needed[column] = false);
-    match needed.iter().position(|&needed| needed).map(|column| &columns[column].name) {
-        Some(name) => {
-            Err(Error::refused(format!("{input} has no cell for column {name}, which is NOT NULL and has no default")))
-        }
-        None => Ok(()),
+    pub fn records_of(&self, batch: &Batch, table: &Table) -> (longshore_core::Strings, Arc<Origin>) {
+        let (writer, origin) =
+            self.delimited().and_then(|source| source.writer_like_input(batch)).unwrap_or_else(|| {
+                let preamble = Dialect::CSV.header(table.columns.iter().map(|column| column.name.spelling()));
+                (RecordWriter::of_all(batch), Arc::new(Origin { name: String::new(), preamble, epilogue: b"" }))
+            });
+        (writer.records(), origin)
     }
 }

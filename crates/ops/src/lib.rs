@@ -7,5 +7,5 @@ mod resources;
 
 pub use batches::ReceivedBatches;
 pub use export::{ExportReport, ExportRequest, export, export_table};
-pub use load::{DictionaryOption, LoadReport, LoadRequest, RejectLimit, load};
+pub use load::{Destination, DictionaryOption, LoadReport, LoadRequest, RejectLimit, TableReport, load};
 pub use resources::Resources;

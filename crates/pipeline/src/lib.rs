@@ -6,5 +6,5 @@ mod staged;
 mod workers;
 
 pub use rejects::{RejectFiles, RejectPaths};
-pub use staged::StagedFile;
+pub use staged::{StagedFile, is_special};
 pub use workers::{Counts, run};

@@ -6,8 +6,11 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use longshore_core::{IoContext, Result};
+use longshore_core::{Error, IoContext, Result, writeback};
 use tempfile::TempPath;
+
+/// The bytes after which the disk is told to start.
+const WRITEBACK: u64 = 4 << 20;
 
 /// Until [`Self::finish`], whatever has the name stays as it is; it may be an input that is still
 /// being read. Dropped before then, the file deletes itself. A device or a pipe is written directly.
@@ -15,6 +18,9 @@ pub struct StagedFile {
     path: PathBuf,
     file: BufWriter<File>,
     draft: Option<TempPath>,
+    /// The bytes written, and those of them that the disk has been told to start on.
+    length: u64,
+    started: u64,
 }
 
 /// Whether a path is a device or a pipe, such as `/dev/null`, or `-` for standard output.
@@ -53,12 +59,32 @@ impl StagedFile {
             Ok((file, Some(draft)))
         };
         let (file, draft) = open().doing("create", &path)?;
-        Ok(Self { path, file: BufWriter::with_capacity(1 << 16, file), draft })
+        Ok(Self { path, file: BufWriter::with_capacity(1 << 16, file), draft, length: 0, started: 0 })
     }
 
     /// Appends bytes.
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        self.file.write_all(bytes).doing("write", &self.path)
+        self.file.write_all(bytes).map_err(|error| self.failure(error))?;
+        self.length += bytes.len() as u64;
+        let flushed = self.length - self.file.buffer().len() as u64;
+        if self.draft.is_some() && flushed - self.started >= WRITEBACK {
+            writeback::start(self.file.get_ref(), self.started, flushed - self.started);
+            self.started = flushed;
+        }
+        Ok(())
+    }
+
+    /// The bytes written so far.
+    pub fn length(&self) -> u64 {
+        self.length
+    }
+
+    fn failure(&self, error: io::Error) -> Error {
+        if self.path == *"-" {
+            Error::of_stdout(error)
+        } else {
+            Error::io(format_args!("write {}", self.path.display()), error)
+        }
     }
 
     /// Gives the file its name, durably, and returns that.
@@ -71,6 +97,6 @@ impl StagedFile {
             draft.persist(path)?;
             File::open(folder)?.sync_all()
         };
-        finish().doing("write", &self.path).map(|()| self.path)
+        finish().map_err(|error| self.failure(error)).map(|()| self.path)
     }
 }

@@ -5,7 +5,9 @@
 //! a guessed start is confirmed and records get their numbers, which is why results do not
 //! depend on the number of workers.
 
-use longshore_core::{Decoded, Error, Place, Progress, RecordNumbers, Reject, Result, Source, Split, Target, parallel};
+use longshore_core::{
+    Changes, Decoded, Error, Place, Progress, RecordNumbers, Reject, Result, Source, Split, Target, parallel,
+};
 use parking_lot::{Condvar, Mutex};
 
 /// What has passed through the pipeline.
@@ -16,7 +18,7 @@ pub struct Counts {
     /// Records that were not accepted.
     pub rejected: u64,
     /// Values that were accepted in another form.
-    pub changed: u64,
+    pub changed: Changes,
     /// Rows that are NULL in every column, as a spreadsheet's empty rows are.
     pub null_rows: u64,
     /// Bytes of input, after decompression.
@@ -100,10 +102,11 @@ impl<'a> Run<'a> {
         gate.counts = Counts {
             read: before.read + rows + rejected,
             rejected: before.rejected + rejected,
-            changed: before.changed + decoded.changed,
+            changed: before.changed,
             null_rows: before.null_rows + decoded.batch.null_rows() as u64,
             bytes: before.bytes + decoded.bytes,
         };
+        gate.counts.changed += decoded.changed;
         let (done, total) = self.source.progress();
         self.progress.set(done, total);
         self.progress.add_rows(rows + rejected);

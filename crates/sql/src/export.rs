@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::{self, Sender, SyncSender};
 
-use longshore_core::{Batch, Error, Progress, Result};
+use longshore_core::{Batch, Column, Error, Name, Progress, Result, Table, TableName};
 use longshore_ops::{ExportReport, ExportRequest, ReceivedBatches};
 
 use crate::{ResultSink, Session, query, statements};
@@ -11,13 +11,13 @@ use crate::{ResultSink, Session, query, statements};
 const AHEAD: usize = 4;
 
 struct Sink {
-    names: Sender<Vec<String>>,
+    columns: Sender<Vec<Column>>,
     batches: SyncSender<Result<Batch>>,
 }
 
 impl ResultSink for Sink {
-    fn begin(&mut self, names: &[String]) -> Result<()> {
-        self.names.send(names.to_vec()).map_err(Error::refused)
+    fn begin(&mut self, columns: &[Column]) -> Result<()> {
+        self.columns.send(columns.to_vec()).map_err(Error::refused)
     }
 
     fn rows(&mut self, batch: &Batch) -> Result<()> {
@@ -35,15 +35,18 @@ impl Session {
         let [statement] = &statements(query)?[..] else {
             return Err(Error::usage("an export takes exactly one query"));
         };
-        let ((names, named), (batches, received)) = (mpsc::channel(), mpsc::sync_channel(AHEAD));
+        let ((columns, named), (batches, received)) = (mpsc::channel(), mpsc::sync_channel(AHEAD));
         std::thread::scope(|scope| {
             scope.spawn(move || {
-                let mut sink = Sink { names, batches };
+                let mut sink = Sink { columns, batches };
                 // If the export has failed first, nobody is listening.
                 drop(query::execute(statement, self, &mut sink).or_else(|error| sink.batches.send(Err(error))));
             });
             match named.recv() {
-                Ok(names) => longshore_ops::export(&ReceivedBatches::from(received), &names, request, progress),
+                Ok(columns) => {
+                    let table = Table::new(TableName::unqualified(Name::plain("RESULT")), columns);
+                    longshore_ops::export(&ReceivedBatches::from(received), table, request, progress)
+                }
                 Err(_) => Err(received
                     .recv()
                     .ok()

@@ -5,19 +5,21 @@ mod ddl;
 mod export;
 mod query;
 mod script;
+mod words;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
-use datafusion::sql::sqlparser::keywords::Keyword;
-use datafusion::sql::sqlparser::tokenizer::Token;
-use longshore_core::{Batch, Error, Result};
+use longshore_core::{Batch, Column, ColumnType, DEFAULT_SCHEMA, Name, Result};
 use longshore_ops::Resources;
+pub use query::compile;
 pub use script::{Statement, statements};
+use words::Words;
 
 /// Takes a query's result as it arrives.
 pub trait ResultSink {
-    /// The names of the columns, before any rows.
-    fn begin(&mut self, names: &[String]) -> Result<()>;
+    /// The columns, before any rows.
+    fn begin(&mut self, columns: &[Column]) -> Result<()>;
 
     /// More rows.
     fn rows(&mut self, batch: &Batch) -> Result<()>;
@@ -29,28 +31,30 @@ pub trait ResultSink {
 /// Runs statements on one database. Each commits by itself.
 pub struct Session {
     /// The database's folder, which the first CREATE makes.
-    pub database: PathBuf,
-    /// Threads and memory for queries.
-    pub resources: Resources,
+    database: PathBuf,
+    resources: Resources,
+    /// The schema of names that have none.
+    schema: Name,
+    /// What distinct types stand for, by their folded names.
+    types: HashMap<String, ColumnType>,
+    /// What statements have defined that Longshore does not have.
+    pub skipped: Vec<String>,
 }
 
 impl Session {
-    /// Runs a statement. A query's result goes to `sink`; anything else says what it did.
-    pub fn execute(&self, statement: &Statement, sink: &mut dyn ResultSink) -> Result<Option<String>> {
-        let first = statement.first();
-        match &first.token {
-            Token::Word(word) if matches!(word.keyword, Keyword::CREATE | Keyword::DROP) => {
-                ddl::execute(statement, &self.database).map(Some)
-            }
-            Token::Word(word)
-                if !matches!(word.keyword, Keyword::SELECT | Keyword::WITH | Keyword::VALUES | Keyword::EXPLAIN) =>
-            {
-                Err(Error::refused(format!(
-                    "{word}{} starts no supported statement; those are SELECT, WITH, VALUES, EXPLAIN, CREATE and DROP",
-                    first.span.start
-                )))
-            }
-            _ => query::execute(statement, self, sink).map(|()| None),
+    /// A session on the database in a folder.
+    pub fn new(database: PathBuf, resources: Resources) -> Self {
+        Self { database, resources, schema: Name::plain(DEFAULT_SCHEMA), types: HashMap::new(), skipped: Vec::new() }
+    }
+
+    /// Runs a statement. A query's result goes to `sink`; anything else may say what it did.
+    pub fn execute(&mut self, statement: &Statement, sink: &mut dyn ResultSink) -> Result<Option<String>> {
+        let schema = self.schema.clone();
+        let words = Words::new(statement, &schema);
+        if words.sees(&["SELECT", "WITH", "VALUES", "EXPLAIN", "("]) {
+            query::execute(statement, self, sink).map(|()| None)
+        } else {
+            ddl::execute(words, self)
         }
     }
 }

@@ -1,9 +1,15 @@
 //! Cutting a script into statements.
+//!
+//! A semicolon ends one, except inside the BEGIN and END of a routine. Any other terminator counts
+//! only at the end of a line, as in Db2.
 
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 use longshore_core::{Error, Result};
+
+const SET_TERMINATOR: &str = "--#SET TERMINATOR";
+const ROUTINES: [&str; 5] = ["TRIGGER", "PROCEDURE", "FUNCTION", "METHOD", "MODULE"];
 
 /// The tokens of one statement, of which there is at least one.
 pub struct Statement {
@@ -11,22 +17,115 @@ pub struct Statement {
 }
 
 impl Statement {
-    pub(crate) fn first(&self) -> &TokenWithSpan {
-        &self.tokens[0]
-    }
-
     pub(crate) fn parser(&self) -> Parser<'static> {
         Parser::new(&GenericDialect).with_tokens_with_locations(self.tokens.clone())
     }
+
+    /// The line of its script on which it starts.
+    pub fn line(&self) -> u64 {
+        self.tokens[0].span.start.line
+    }
 }
 
-/// The statements between the semicolons of a script.
+/// The length of the comment, quoted text, word or character that some text starts with.
+fn piece_length(text: &str) -> Option<usize> {
+    let until = |skipped: usize, end: &str| text[skipped..].find(end).map(|at| skipped + at + end.len());
+    let is_in_word = |c: char| c.is_alphanumeric() || c == '_';
+    match text.chars().next()? {
+        '-' if text.starts_with("--") => text.find('\n').or(Some(text.len())),
+        '/' if text.starts_with("/*") => until(2, "*/"),
+        '\'' | '"' => until(1, &text[..1]),
+        first if is_in_word(first) => text.find(|c| !is_in_word(c)).or(Some(text.len())),
+        other => Some(other.len_utf8()),
+    }
+}
+
+/// How deep a statement is within the blocks of a routine.
+#[derive(Default)]
+struct Blocks<'a> {
+    words: usize,
+    is_routine: bool,
+    depth: usize,
+    previous: &'a str,
+}
+
+impl<'a> Blocks<'a> {
+    fn see(&mut self, word: &'a str) {
+        let is = |word: &str, keywords: &[&str]| keywords.iter().any(|keyword| word.eq_ignore_ascii_case(keyword));
+        self.is_routine |= self.words == 0 && is(word, &["BEGIN"])
+            || is(word, &ROUTINES) && is(self.previous, &["CREATE", "REPLACE", "ALTER"]);
+        match is(self.previous, &["END"]) {
+            _ if !self.is_routine || is(self.previous, &["."]) => {}
+            // That END closed something that has no BEGIN.
+            true if is(word, &["IF", "WHILE", "FOR", "LOOP", "REPEAT"]) => self.depth += 1,
+            false if is(word, &["BEGIN", "CASE"]) => self.depth += 1,
+            _ if is(word, &["END"]) => self.depth = self.depth.saturating_sub(1),
+            _ => {}
+        }
+        (self.words, self.previous) = (self.words + 1, word);
+    }
+}
+
+/// The statements of a script. If its last character is `@`, that is its terminator.
 pub fn statements(script: &str) -> Result<Vec<Statement>> {
-    let mut tokens =
-        Tokenizer::new(&GenericDialect, script).tokenize_with_location().map_err(|error| syntax_error(error.into()))?;
-    tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
-    let parts = tokens.split(|token| token.token == Token::SemiColon).filter(|tokens| !tokens.is_empty());
-    Ok(parts.map(|tokens| Statement { tokens: tokens.to_vec() }).collect())
+    let last = script
+        .lines()
+        .rev()
+        .map(str::trim)
+        .find(|line| !line.is_empty() && !line.starts_with("--"))
+        .unwrap_or_default();
+    let mut terminator = if last.ends_with('@') && !script.contains(SET_TERMINATOR) { "@" } else { ";" };
+    let (mut statements, mut blocks, mut start, mut at) = (Vec::new(), Blocks::default(), 0, 0);
+    // The line and the column, from 0, at which the current statement's text starts.
+    let mut origin = (0, 0);
+    loop {
+        let rest = &script[at..];
+        let ends_line = |after: &str| {
+            after.lines().next().is_none_or(|rest| rest.trim().is_empty() || rest.trim().starts_with("--"))
+        };
+        let ends = rest
+            .strip_prefix(terminator)
+            .is_some_and(|after| if terminator == ";" { blocks.depth == 0 } else { ends_line(after) });
+        let Some(length) = piece_length(rest).filter(|_| !ends) else {
+            let end = if ends { at } else { script.len() };
+            statements.extend(tokenize(&script[start..end], origin)?);
+            if !ends {
+                return match statements.last().filter(|_| blocks.depth > 0 && terminator == ";") {
+                    Some(open) => {
+                        Err(Error::refused(format!("the statement at line {} has a BEGIN without an END", open.line())))
+                    }
+                    None => Ok(statements),
+                };
+            }
+            at += terminator.len();
+            for character in script[start..at].chars() {
+                origin = if character == '\n' { (origin.0 + 1, 0) } else { (origin.0, origin.1 + 1) };
+            }
+            (start, blocks) = (at, Blocks::default());
+            continue;
+        };
+        let piece = &rest[..length];
+        match piece.strip_prefix(SET_TERMINATOR).map(str::trim) {
+            Some(stated) if !stated.is_empty() => terminator = stated,
+            _ if piece.trim().is_empty() || piece.starts_with("--") || piece.starts_with("/*") => {}
+            _ => blocks.see(piece),
+        }
+        at += length;
+    }
+}
+
+fn tokenize(text: &str, (lines, columns): (u64, u64)) -> Result<Option<Statement>> {
+    let moved = |place: &mut datafusion::sql::sqlparser::tokenizer::Location| {
+        place.column += if place.line == 1 { columns } else { 0 };
+        place.line += lines;
+    };
+    let mut tokens = Tokenizer::new(&GenericDialect, text).tokenize_with_location().map_err(|mut error| {
+        moved(&mut error.location);
+        syntax_error(error.into())
+    })?;
+    tokens.retain(|token| !matches!(token.token, Token::Whitespace(_) | Token::Char('\x1A')));
+    tokens.iter_mut().flat_map(|token| [&mut token.span.start, &mut token.span.end]).for_each(moved);
+    Ok((!tokens.is_empty()).then_some(Statement { tokens }))
 }
 
 pub(crate) fn syntax_error(error: ParserError) -> Error {

@@ -22,6 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 const LAYOUT: &str = "
     CREATE TABLE schemas (identity TEXT PRIMARY KEY, name TEXT NOT NULL) WITHOUT ROWID;
+    CREATE TABLE settings (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID;
     CREATE TABLE tables (
         id TEXT PRIMARY KEY, folded TEXT NOT NULL, name TEXT NOT NULL, definition TEXT NOT NULL,
         dictionary TEXT, next_row INTEGER NOT NULL DEFAULT 0);
@@ -169,6 +170,19 @@ fn deleted_rows(row: &Row, column: usize) -> Sql<RoaringBitmap> {
 impl Session<'_> {
     fn all<T>(&self, query: &str, parameters: impl rusqlite::Params, read: impl FnMut(&Row) -> Sql<T>) -> Sql<Vec<T>> {
         self.0.prepare(query)?.query_map(parameters, read)?.collect()
+    }
+
+    pub fn setting(&self, name: &str) -> Sql<Option<bool>> {
+        self.0.query_row("SELECT value FROM settings WHERE name = ?", [name], |row| row.get(0)).optional()
+    }
+
+    pub fn set(&self, name: &str, value: bool) -> Sql<()> {
+        self.0.execute("REPLACE INTO settings VALUES (?, ?)", params![name, value]).map(drop)
+    }
+
+    /// Returns false if the table is gone.
+    pub fn redefine(&self, id: &str, table: &Table) -> Sql<bool> {
+        Ok(self.0.execute("UPDATE tables SET definition = ? WHERE id = ?", params![to_json(table)?, id])? > 0)
     }
 
     pub fn schemas(&self) -> Sql<Vec<Name>> {

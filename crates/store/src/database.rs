@@ -12,6 +12,7 @@ use crate::snapshot::Snapshot;
 
 const CATALOG: &str = "catalog.sqlite";
 const TABLES: &str = "tables";
+const LENIENT: &str = "lenient";
 
 /// An open database. Any number of processes may have it open at once.
 pub struct Database {
@@ -59,6 +60,16 @@ impl Database {
         Ok(self.catalog.read(|session| session.tables())?.into_iter().map(|(_, name)| name).collect())
     }
 
+    /// Whether loads follow Db2's lenient rules unless they say otherwise.
+    pub fn is_lenient(&self) -> Result<bool> {
+        Ok(self.catalog.read(|session| session.setting(LENIENT))?.unwrap_or(false))
+    }
+
+    /// Sets that.
+    pub fn set_lenient(&self, lenient: bool) -> Result<()> {
+        self.catalog.write(|session| session.set(LENIENT, lenient).map(Ok))
+    }
+
     /// Creates a schema. Returns false if it exists.
     pub fn create_schema(&self, name: &Name) -> Result<bool> {
         self.catalog.write(|session| session.add_schema(name).map(Ok))
@@ -103,6 +114,13 @@ impl Database {
         // The files that the state names are safe only once the folder is locked.
         let folder = Folder::enter(self.tables_folder().join(&id))?;
         Ok(self.state(&id)?.map(|state| Snapshot::new(id, folder, state)))
+    }
+
+    /// The same for a table that must exist in a database that may not.
+    pub fn existing(path: &Path, name: &TableName) -> Result<(Self, Snapshot)> {
+        let database = Self::open(path)?.ok_or_else(|| Error::no_table(name, path))?;
+        let snapshot = database.snapshot(name)?.ok_or_else(|| Error::no_table(name, path))?;
+        Ok((database, snapshot))
     }
 
     pub(crate) fn state(&self, id: &str) -> Result<Option<TableState>> {

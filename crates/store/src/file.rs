@@ -81,7 +81,7 @@ impl FileWriter {
     /// Writes `bytes`, and returns the extents of the given sections of them.
     pub fn append(&self, bytes: &[u8], sections: impl IntoIterator<Item = Range<usize>>) -> Result<Vec<Extent>> {
         let offset = self.write(bytes)?;
-        crate::writeback::start(&self.file, offset, bytes.len() as u64);
+        longshore_core::writeback::start(&self.file, offset, bytes.len() as u64);
         let extent = |section: Range<usize>| Extent {
             offset: offset + section.start as u64,
             length: section.len() as u32,

@@ -4,6 +4,7 @@
 //! it, a [`RowGroup`] at a time. A [`Load`] adds or replaces rows with one commit.
 //! `docs/file-format.md` describes the files.
 
+mod alter;
 mod catalog;
 mod database;
 mod describe;
@@ -16,7 +17,6 @@ mod load;
 mod page;
 mod segment;
 mod snapshot;
-mod writeback;
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::OnceLock;

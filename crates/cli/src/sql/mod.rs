@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::{Args, ValueEnum};
-use longshore_core::{IoContext, Result};
-use longshore_sql::{ResultSink, Session};
+use longshore_core::{Error, ErrorKind, IoContext, Result};
+use longshore_sql::{ResultSink, Session, Statement};
 
 use crate::{Exit, ResourceArgs, output};
 
@@ -46,27 +46,44 @@ enum Format {
 }
 
 pub fn run(args: SqlArgs, database: PathBuf) -> Result<Exit> {
-    let session = Session { database, resources: args.resources.resources() };
+    let session = &mut Session::new(database, args.resources.resources());
     let mut script = String::new();
     match (&args.statements, &args.file) {
         (Some(statements), _) => script.clone_from(statements),
         (_, Some(file)) if *file != *"-" => script = std::fs::read_to_string(file).doing("read", file)?,
-        (_, None) if std::io::stdin().is_terminal() => return prompt(&session, &args),
+        (_, None) if std::io::stdin().is_terminal() => return prompt(session, &args),
         _ => drop(std::io::stdin().read_to_string(&mut script).doing("read", "standard input")?),
     }
-    run_script(script.trim_start_matches('\u{FEFF}'), &session, &args).map(|()| Exit::Done)
+    run_script(script.trim_start_matches('\u{FEFF}'), session, &args).map(|()| Exit::Done)
 }
 
-/// Stops at the first statement that fails.
-fn run_script(script: &str, session: &Session, args: &SqlArgs) -> Result<()> {
-    for statement in longshore_sql::statements(script)? {
+/// Stops at the first statement that fails, and lists what was skipped until then.
+fn run_script(script: &str, session: &mut Session, args: &SqlArgs) -> Result<()> {
+    let outcome = run_statements(&longshore_sql::statements(script)?, session, args);
+    if !session.skipped.is_empty() {
+        output::message(format_args!(
+            "Skipped, as Longshore has no counterpart:\n  {}",
+            std::mem::take(&mut session.skipped).join("\n  ")
+        ));
+    }
+    outcome
+}
+
+fn run_statements(statements: &[Statement], session: &mut Session, args: &SqlArgs) -> Result<()> {
+    for statement in statements {
         let start = Instant::now();
         let mut sink: Box<dyn ResultSink> = match args.format {
             Format::Table => Box::new(sinks::Table::new(!args.no_header)),
             Format::Csv => Box::new(sinks::Csv { header: !args.no_header }),
             Format::Json => Box::new(sinks::Json::default()),
         };
-        session.execute(&statement, sink.as_mut())?.inspect(|done| output::message(done));
+        let placed = |error: Error| match (error.kind(), &args.file) {
+            (ErrorKind::Refused(_), Some(file)) => {
+                Error::refused(format!("{}, line {}: {error}", file.display(), statement.line()))
+            }
+            _ => error,
+        };
+        session.execute(statement, sink.as_mut()).map_err(placed)?.inspect(|done| output::message(done));
         if args.timing {
             output::message(format_args!("Time: {:.1} ms", start.elapsed().as_secs_f64() * 1000.0));
         }
@@ -74,7 +91,7 @@ fn run_script(script: &str, session: &Session, args: &SqlArgs) -> Result<()> {
     Ok(())
 }
 
-fn prompt(session: &Session, args: &SqlArgs) -> Result<Exit> {
+fn prompt(session: &mut Session, args: &SqlArgs) -> Result<Exit> {
     output::message("End a statement with ; and leave with Ctrl-D.");
     let mut script = String::new();
     loop {

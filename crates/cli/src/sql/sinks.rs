@@ -1,6 +1,6 @@
 //! Query results as a table, as CSV and as JSON, printed as they arrive.
 
-use longshore_core::{Batch, ColumnType, Result};
+use longshore_core::{Batch, Column, ColumnType, Result};
 use longshore_formats::delimited::{Dialect, RecordWriter};
 use longshore_formats::text::{Conventions, Printer};
 use longshore_sql::ResultSink;
@@ -9,6 +9,10 @@ use crate::output::{self, Align};
 
 /// A table's columns are as wide as this many first rows need.
 const MEASURED_ROWS: usize = 1000;
+
+fn names_of(columns: &[Column]) -> Vec<String> {
+    columns.iter().map(|column| column.name.spelling().to_owned()).collect()
+}
 
 fn printers<'a>(batch: &Batch, conventions: &'a Conventions) -> Vec<Printer<'a>> {
     batch.types.iter().zip(&batch.columns).map(|(&ty, array)| Printer::new(ty, array, conventions)).collect()
@@ -41,7 +45,8 @@ impl Table {
 }
 
 impl ResultSink for Table {
-    fn begin(&mut self, names: &[String]) -> Result<()> {
+    fn begin(&mut self, columns: &[Column]) -> Result<()> {
+        let names = names_of(columns);
         self.aligns = vec![Align::Left; names.len()];
         self.pending.extend(self.header.then(|| names.to_vec()));
         Ok(())
@@ -68,14 +73,13 @@ pub struct Csv {
 }
 
 impl ResultSink for Csv {
-    fn begin(&mut self, names: &[String]) -> Result<()> {
+    fn begin(&mut self, columns: &[Column]) -> Result<()> {
+        let names = names_of(columns);
         if self.header { output::result(&Dialect::CSV.header(names.iter().map(String::as_str))) } else { Ok(()) }
     }
 
     fn rows(&mut self, batch: &Batch) -> Result<()> {
-        let mut text = Vec::new();
-        RecordWriter::of_all(batch, &Dialect::CSV, &Conventions::PLAIN).write(0..batch.rows, &mut text);
-        output::result(&text)
+        output::result(RecordWriter::of_all(batch).records().joined())
     }
 
     fn end(&mut self) -> Result<()> {
@@ -91,7 +95,8 @@ pub struct Json {
 }
 
 impl ResultSink for Json {
-    fn begin(&mut self, names: &[String]) -> Result<()> {
+    fn begin(&mut self, columns: &[Column]) -> Result<()> {
+        let names = names_of(columns);
         self.keys = names.iter().map(|name| serde_json::Value::from(name.as_str()).to_string()).collect();
         output::result(b"[")
     }

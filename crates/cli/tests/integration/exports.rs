@@ -11,6 +11,10 @@ fn del_takes_the_forms_of_db2() {
         .load("11.99,-55,0.5,\"Ö\"\"\",2024-03-07,24:00:00,2024-03-07 01:02:03.4,true,4.789928258849588,\n", &[])
         .exits(0);
     let exported = scratch.run(&["export", "t", "-", "--format", "del"]).exits(0).says("Exported 1 row").stdout;
+    let styled = scratch
+        .run(&["export", "t", "-", "--format", "del", "--modified-by", "datesiso decplusblank striplzeros"])
+        .stdout;
+    assert!(styled.starts_with(" 11.99,-55., .50,\"Ö\"\"  \",\"2024-03-07\","), "{styled}");
     assert_eq!(
         exported,
         "+011.99,-00055.,+.50,\"Ö\"\"  \",20240307,\"24.00.00\",\"2024-03-07-01.02.03.400\",1,4.789928258849588,\n"
@@ -50,7 +54,8 @@ fn a_failed_export_leaves_the_old_file() {
     scratch.run(&["export", "t", "out", "--no-quote"]).exits(4).says("row 4001, column v");
     scratch.run(&["export", "--query", "SELECT 1 / (n - 4500) FROM t", "out"]).exits(4).says("zero");
     scratch.run(&["export", "--query", "SELECT nothing FROM t", "out"]).exits(4).says("NOTHING");
-    scratch.run(&["export", "t", "out.parquet"]).exits(8);
+    scratch.run(&["export", "t", "out", "--format", "zos", "--codepage", "37"]).exits(4).says("row 4001, column v");
+    scratch.run(&["export", "t", "out", "--format", "ixf", "--codepage", "819"]).exits(4).says("row 4001, column v");
     assert_eq!((scratch.read("out"), std::fs::read_dir(scratch.path("")).unwrap().count()), ("old".into(), 3));
 }
 

@@ -135,7 +135,7 @@ fn a_cut_off_file_is_an_error_and_a_damaged_one_never_a_crash() {
     let places: Vec<_> = (10..whole.len())
         .filter(|&at| whole[at] != b' ' && whole[at - 3..at].iter().any(|byte| !b"0 ".contains(byte)))
         .collect();
-    for table in 0..250 {
+    for table in 0..150 {
         let mut damaged = whole.clone();
         (0..3).for_each(|_| {
             damaged[places[random.usize(..places.len())]] = [b'0', b'9', b'1', 0xFF, 0][random.usize(..5)]
@@ -144,4 +144,44 @@ fn a_cut_off_file_is_an_error_and_a_damaged_one_never_a_crash() {
         let run = scratch.run(&["load", "damaged", "--into", &format!("t{table}")]);
         assert!([0, 2, 4].contains(&run.code), "{run:?}");
     }
+    scratch.survives_damage(
+        &file(&(0..200).map(|id| numbered(id, b"\x12\x3C")).collect::<Vec<_>>()),
+        &["--chunk-size", "500"],
+        16,
+        100,
+    );
+}
+
+#[test]
+fn an_export_keeps_the_key_the_defaults_and_the_identity() {
+    let scratch = Scratch::with_table(
+        "id INT GENERATED ALWAYS AS IDENTITY (START WITH 3 INCREMENT BY 87) CONSTRAINT pk PRIMARY KEY, \"it's\" VARCHAR(9) DEFAULT 'a''b', n INT",
+    );
+    scratch.load("n\n1\n2\n", &[]).exits(0);
+    scratch.run(&["export", "t", "a.ixf"]).exits(0);
+    scratch.sql("DROP TABLE t");
+    scratch.run(&["load", "a.ixf", "--into", "t"]).exits(0);
+    assert_eq!(scratch.describe()["constraints"][0], "CONSTRAINT PK PRIMARY KEY (ID)");
+    scratch.load("n\n3\n", &[]).exits(0);
+    assert_eq!(scratch.rows(), "3,a'b,1\n90,a'b,2\n177,a'b,3\n");
+}
+
+#[test]
+fn a_method_picks_columns_by_name_or_by_position() {
+    let scratch = Scratch::with_table("town VARCHAR(9), n INT");
+    for method in ["N (city, id)", "P(3,1)"] {
+        scratch.load(file(&[numbered(5, b"\x12\x3C")]), &["--method", method]).exits(0);
+    }
+    assert_eq!(scratch.rows(), "Köln,5\nKöln,5\n");
+    scratch.load(file(&[]), &["--method", "N (city, nr)"]).exits(4).says("METHOD N names nr");
+}
+
+#[test]
+fn a_value_too_long_for_a_record_goes_to_a_side_file() {
+    let (scratch, long) = (Scratch::with_table("doc CLOB(1M), x XML"), "é".repeat(40_000));
+    scratch.load(format!("{long},<a/>\n\"\",\n"), &["--no-header"]).exits(0);
+    scratch.run(&["export", "t", "out/a.ixf"]).exits(0).says("Also wrote out/a.ixf.001.lob");
+    scratch.run(&["load", "out/a.ixf", "--into", "t", "--replace"]).exits(0);
+    assert!(scratch.rows() == format!("{long},<a/>\n\"\",\n"));
+    scratch.run(&["export", "--query", "SELECT doc FROM t", "b.ixf"]).exits(4).says("lobsinfile");
 }

@@ -1,15 +1,20 @@
 //! Tests that drive the real binary. They are one crate, so that it is linked once.
 
 mod commits;
+mod conversions;
 mod corpus;
 mod definitions;
 mod dictionaries;
 mod exports;
+mod fixed;
+mod generated;
 mod inference;
 mod inputs;
 mod ixf;
 mod keys;
 mod layouts;
+mod modifiers;
+mod parquet;
 mod parsing;
 mod queries;
 mod rejects;

@@ -111,5 +111,4 @@ fn modifiers_change_the_delimiters() {
     let modifiers = "coldel0x7C chardel'' decpt, dateformat=\"DD MMM YYYY\" fastparse";
     scratch.load("07 Mar 2024|+001,50|'it''s|\"'\n", &["--format", "del", "--modified-by", modifiers]).exits(0);
     assert_eq!(scratch.rows(), "2024-03-07,1.50,\"it's|\"\"\"\n");
-    scratch.load("", &["--modified-by", "lobsinfile"]).exits(8).says("lobsinfile");
 }

@@ -72,6 +72,25 @@ const KINDS: [Kind; 26] = [
     ("TIMESTAMP(3) WITH TIME ZONE", |random| format!("{} {}.{}+00:00", date(random), time(random), digits(random, 3))),
 ];
 
+/// Each with the flags that write it.
+const FILES: [(&str, &[&str]); 15] = [
+    ("out.csv", &[]),
+    ("out.del", &[]),
+    ("out.tsv.gz", &[]),
+    ("out.ixf", &[]),
+    ("out.ixf.zst", &["--modified-by", "lobsinfile"]),
+    ("out.ixf.gz", &["--codepage", "1392"]),
+    ("out.zos", &[]),
+    ("described.zos", &["--framing", "rdw"]),
+    ("blocked.zos.gz", &["--framing", "bdw"]),
+    ("out.parquet", &[]),
+    ("out.zstd.parquet", &[]),
+    ("out.parquet.gz", &[]),
+    ("out.asc", &[]),
+    ("lobs.del.zst", &["--modified-by", "lobsinfile"]),
+    ("wide.csv", &["--codepage", "1200"]),
+];
+
 fn as_csv(rows: &[Vec<Option<String>>], quotes_all: bool, delimiter: &str, line_end: &str) -> String {
     let cell = |value: &Option<String>| match value {
         Some(text) if quotes_all || text.is_empty() || text.contains([',', '"', '\n', '\r']) => {
@@ -123,10 +142,39 @@ fn any_table_comes_back_equal() {
         }
         assert!(scratch.rows() == as_csv(&rows, false, ",", "\n").repeat(3), "seed {seed}: {columns:?}");
 
-        let file = ["out.csv", "out.del", "out.tsv.gz", "out.del.zst"][random.usize(..4)];
-        scratch.run(&["export", "t", file, "--parallel", "3"]).exits(0);
-        scratch.run(&["load", file, "--into", "t", "--replace"]).exits(0);
-        assert!(scratch.rows() == as_csv(&rows, false, ",", "\n").repeat(3), "seed {seed} through {file}: {columns:?}");
+        for (file, flags) in FILES.iter().skip(seed as usize % 3).step_by(3) {
+            let context = format!("seed {seed} through {file} {flags:?}: {columns:?}");
+            let export = scratch.run(&[&["export", "t", file, "--parallel", "3"], *flags].concat());
+            // A value may end in either of the two bytes that can pad it.
+            if file.contains("asc") && export.stderr.contains("ends in the byte that pads") {
+                continue;
+            }
+            export.exits(0);
+            let (control, chunk) =
+                (format!("{file}.ctl"), (scratch.bytes(file).len() >> random.u32(..6)).max(64).to_string());
+            let flags = if scratch.path(&control).exists() { &["--control", &control] } else { *flags };
+            let chunk = if file.contains("parquet") { "64K" } else { &chunk };
+            let load = |table| {
+                scratch
+                    .run(&[&["load", file, "--into", table, "--replace", "--chunk-size", chunk], flags].concat())
+                    .exits(0)
+            };
+            load("t");
+            assert!(scratch.rows() == as_csv(&rows, false, ",", "\n").repeat(3), "{context}");
+            if ["ixf", "zos", "parquet"].iter().any(|format| file.contains(format)) {
+                load("own");
+                let types = |table| {
+                    scratch.run(&["describe", table, "--json"]).json()["columns"]
+                        .as_array()
+                        .unwrap()
+                        .iter()
+                        .map(|column| column["type"].clone())
+                        .collect::<Vec<_>>()
+                };
+                assert_eq!(types("own"), types("t"), "{context}");
+                assert!(scratch.sql("SELECT * FROM own; DROP TABLE own") == scratch.rows(), "{context}");
+            }
+        }
     }
 }
 

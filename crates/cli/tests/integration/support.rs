@@ -68,6 +68,33 @@ impl Scratch {
         std::fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
     }
 
+    pub fn bytes(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    /// Loads copies of a file with a few bytes changed or cut off, none of which may end in a crash.
+    pub fn survives_damage(&self, whole: &[u8], args: &[&str], seed: u64, rounds: usize) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        for round in 0..rounds {
+            let mut damaged = whole.to_vec();
+            for _ in 0..random.usize(1..4) {
+                damaged[random.usize(..whole.len())] = [0, 1, 0x7F, 0xFF, b'9', random.u8(..)][random.usize(..6)];
+            }
+            damaged.truncate(if random.u8(..8) == 0 { random.usize(..whole.len()) } else { whole.len() });
+            self.write("damaged", damaged);
+            // The cap turns a huge allocation into a crash.
+            let mut load = Command::new("sh");
+            load.args(["-c", "ulimit -d 2000000; exec \"$0\" \"$@\"", env!("CARGO_BIN_EXE_longshore")]);
+            load.args([&["load", "damaged", "--into", "-"], args].concat()).current_dir(self.0.path());
+            let output = load.env_remove("LONGSHORE_DB").output().unwrap();
+            let stderr = String::from_utf8_lossy(&output.stderr);
+            assert!(
+                matches!(output.status.code(), Some(0 | 2 | 4 | 8)) && !stderr.contains("panicked"),
+                "round {round}: {stderr}"
+            );
+        }
+    }
+
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_longshore"));
         command.args(args).current_dir(self.0.path()).env_remove("LONGSHORE_DB");

@@ -4,6 +4,7 @@
 //! quote that is not doubled, and only blanks may follow. Any other cell runs to the next delimiter
 //! or line end, and quotes in it are data. A line ends with LF or CRLF.
 
+use crate::input::Beyond;
 use crate::text::Span;
 
 /// The characters that shape a delimited input.
@@ -23,17 +24,6 @@ pub struct Dialect {
     pub spaced: bool,
     /// Unquoted text that stands for NULL.
     pub null: Option<Vec<u8>>,
-}
-
-/// What follows the bytes that the parser was given.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Beyond {
-    /// More input, which the caller can fetch.
-    More,
-    /// The end of the input.
-    End,
-    /// More input, past the longest record allowed.
-    Limit,
 }
 
 /// How a record turned out.

@@ -1,12 +1,17 @@
 //! Whether an input has a header, and which cell goes to which column.
 
 use std::collections::HashSet;
+use std::ops::RangeInclusive;
 
-use longshore_core::{Error, MAX_COLUMNS, Name, Result};
+use longshore_core::{Column, ColumnType, Error, MAX_COLUMNS, Name, Result};
 
 use super::sniff::{Head, HeadRecord};
-use super::{Dialect, Flavor, Options};
-use crate::text::{Conventions, is_plain_text};
+use super::{Dialect, Format, Options};
+use crate::intake::Intake;
+use crate::intake::selection::{self, Mapping};
+use crate::options::Method;
+use crate::side_files::is_xml_locator;
+use crate::text::{Conventions, Evidence, is_plain_text};
 
 /// How many records down a header is looked for, to tell that a title stands above it.
 const TITLE_RECORDS: usize = 12;
@@ -14,8 +19,12 @@ const TITLE_RECORDS: usize = 12;
 /// How one input's records map to the columns.
 #[derive(Clone, Debug)]
 pub struct Layout {
-    /// For each cell of a record, its column.
-    pub columns: Vec<Option<usize>>,
+    /// The cells of a record.
+    pub cells: usize,
+    /// The numbers of cells that it may have instead, under a method or the lenient rules.
+    pub tolerated: Option<RangeInclusive<usize>>,
+    /// For each column, its cell.
+    pub fields: Mapping,
     /// How many cells at the end must be empty, because the header ends in as many bare delimiters.
     pub trailing: usize,
     /// The header line, or nothing.
@@ -71,7 +80,8 @@ impl<'a> Top<'a> {
     }
 
     fn stated_header(&self) -> Option<bool> {
-        self.options.header.or((self.options.flavor == Flavor::Del).then_some(false))
+        let by_names = matches!(self.options.method, Some(Method::Names(_))).then_some(true);
+        self.options.header.or(by_names).or((self.options.format == Format::Del).then_some(false))
     }
 
     /// Whether a record could be a header: it has words, and no number or date.
@@ -153,10 +163,14 @@ impl<'a> Top<'a> {
         }
     }
 
-    fn layout(&self, header: Option<&HeadRecord>, columns: Vec<Option<usize>>) -> Layout {
+    fn layout(&self, header: Option<&HeadRecord>, cells: usize, fields: Mapping) -> Layout {
         let bytes = header.map_or(0..0, |header| header.bytes.clone());
+        let least = if self.options.rules.lenient { Some(1) } else { self.options.method.as_ref().map(|_| cells) };
+        let usual = self.options.method.as_ref().map_or(0, |_| self.head.usual_cells(self.dialect, self.options).0);
         Layout {
-            columns,
+            cells: cells.max(usual),
+            tolerated: least.map(|least| least..=usize::MAX),
+            fields,
             trailing: 0,
             doubtful_header: self
                 .first()
@@ -168,27 +182,43 @@ impl<'a> Top<'a> {
         }
     }
 
-    /// The layout for columns with these names. `expects_header` says that another input had one.
-    pub fn layout_for(&self, names: &[Name], expects_header: bool) -> Result<Layout> {
+    /// The names that a header gives its cells.
+    fn names_in(&self, header: Option<&HeadRecord>) -> Result<Vec<Name>> {
+        let labels = header.map(|header| self.labels(header)).transpose()?.unwrap_or_default();
+        Ok(labels.iter().map(|label| Name::from_label(label)).collect())
+    }
+
+    /// The layout that a method or a column list states, if either does.
+    fn stated(&self, intakes: &[Intake], header: Option<&HeadRecord>) -> Result<Option<Layout>> {
+        let names = self.names_in(header.filter(|_| self.options.method.is_some()))?;
+        Ok(selection::stated(intakes, self.options, &names, self.name)?.map(|fields| {
+            let listed = self.options.columns.as_ref().filter(|_| self.options.method.is_none()).map(Vec::len);
+            self.layout(header, listed.unwrap_or(fields.iter().flatten().max().map_or(1, |last| last + 1)), fields)
+        }))
+    }
+
+    /// The layout for some columns. `expects_header` says that another input had one.
+    pub fn layout_for(&self, intakes: &[Intake], expects_header: bool) -> Result<Layout> {
+        let names: &Vec<_> = &intakes.iter().map(|intake| intake.column.name.clone()).collect();
         let is_header = |record: &HeadRecord| self.names_columns(record, names);
         if self.stated_header() != Some(false) {
             self.refuse_title(is_header)?;
         }
         let has_header = self.stated_header().unwrap_or_else(|| self.first().is_some_and(is_header));
         let header = self.header(has_header)?;
-        if let Some(listed) = &self.options.columns {
-            let position = |name: &Name| {
-                name.find_in(names.iter())
-                    .ok_or_else(|| Error::refused(format!("--columns names {name}, which the table does not have")))
-            };
-            let columns: Vec<_> =
-                listed.iter().map(|name| name.as_ref().map(position).transpose()).collect::<Result<_>>()?;
-            if columns.iter().flatten().collect::<HashSet<_>>().len() < columns.iter().flatten().count() {
-                return Err(Error::usage("--columns names a column twice"));
-            }
-            return Ok(self.layout(header, columns));
+        if let Some(stated) = self.stated(intakes, header)? {
+            return Ok(stated);
         }
-        let in_order = (0..names.len()).map(Some).collect();
+        let cells =
+            header.map_or_else(|| self.head.usual_cells(self.dialect, self.options).0, |header| header.cells.len());
+        let in_order: Vec<_> = selection::in_order(intakes, self.options, cells).into_iter().map(Some).collect();
+        let by_cell = |columns: &[Option<usize>]| {
+            Ok(self.layout(
+                header,
+                columns.len().max(1),
+                selection::mapping(intakes, columns.iter().copied().enumerate())?,
+            ))
+        };
         let Some(header) = header else {
             if expects_header
                 && self.stated_header().is_none()
@@ -198,16 +228,16 @@ impl<'a> Top<'a> {
                     "its first line does not name the columns, as the first input's does; pass --header or --no-header",
                 );
             }
-            return Ok(self.layout(None, in_order));
+            return by_cell(&in_order);
         };
         let matches = self.matches(header, names);
-        let out_of_place = matches.iter().enumerate().any(|(cell, column)| column.is_some_and(|column| column != cell));
+        let out_of_place = matches.iter().zip(&in_order).any(|(named, placed)| named.is_some() && named != placed);
         match matches.iter().position(Option::is_none) {
-            None => Ok(self.layout(Some(header), matches)),
-            Some(_) if matches.len() == names.len() && !out_of_place => Ok(self.layout(Some(header), in_order)),
+            None => by_cell(&matches),
+            Some(_) if matches.len() == in_order.len() && !out_of_place => by_cell(&in_order),
             Some(cell) if header.cells[cell..].iter().all(|name| name.trim_ascii().is_empty()) => {
- Ok(Layout { trailing: matches.len() - cell, ..self.layout(Some(header), matches) })
- }
+                Ok(Layout { trailing: matches.len() - cell, ..by_cell(&matches)? })
+            }
             Some(cell) => self.refuse(format!(
                 "cell {} of its header is {:?}, which is no further column of the table; list each cell's column with --columns, with - for a cell to ignore",
                 cell + 1,
@@ -216,8 +246,9 @@ impl<'a> Top<'a> {
         }
     }
 
-    /// The names of a new table's columns, and the layout for them.
-    pub fn new_columns(&self) -> Result<(Vec<Name>, Layout)> {
+    /// A new table's columns, and the layout for them. Their types are to be inferred, but for XML
+    /// that DEL has in side files.
+    pub fn new_columns(&self) -> Result<(Vec<Column>, Layout)> {
         let (usual, _) = self.head.usual_cells(self.dialect, self.options);
         let is_full = |record: &HeadRecord| {
             record.cells.len() == usual && record.cells.iter().skip(1).all(|cell| !cell.trim_ascii().is_empty())
@@ -232,14 +263,9 @@ impl<'a> Top<'a> {
         }
         let header = self
             .header(self.stated_header().unwrap_or_else(|| self.first().is_some_and(|first| self.is_wordy(first))))?;
-        if let Some(listed) = &self.options.columns {
-            let mut next = 0..;
-            return Ok((
-                listed.iter().flatten().cloned().collect(),
-                self.layout(header, listed.iter().map(|name| name.as_ref().and_then(|_| next.next())).collect()),
-            ));
-        }
-        let labels = header.map_or_else(|| Ok(vec![String::new(); usual]), |header| self.labels(header))?;
+        let listed = self.options.columns.as_ref().filter(|_| self.options.method.is_none()).map(Vec::len);
+        let unnamed = || Ok(vec![String::new(); listed.unwrap_or(usual)]);
+        let labels = header.filter(|_| listed.is_none()).map_or_else(unnamed, |header| self.labels(header))?;
         if !(1..=MAX_COLUMNS).contains(&labels.len()) {
             return match labels.len() {
                 0 => self.refuse("it has no whole record to take the new table's columns from"),
@@ -255,9 +281,19 @@ impl<'a> Top<'a> {
                 .map(|label| Name::from_label(&label));
             candidates.find(|name| taken.insert(name.folded()))
         };
+        let names: Vec<_> = labels.iter().enumerate().filter_map(name).collect();
+        let (fields, names): (Vec<_>, Vec<_>) =
+            selection::for_new_table(self.options, &names, self.name)?.into_iter().unzip();
+        let column = |(name, &cell): (Name, &usize)| {
+            let mut cells = self.records.iter().flatten().filter_map(|record| record.cells.get(cell));
+            let is_xml = self.conventions.del && cells.any(|cell| is_xml_locator(cell));
+            Column::new(name, if is_xml { ColumnType::Xml } else { Evidence::default().ty() })
+        };
+        let cells =
+            if self.options.method.is_some() { fields.iter().max().map_or(1, |last| last + 1) } else { labels.len() };
         Ok((
-            labels.iter().enumerate().filter_map(name).collect(),
-            self.layout(header, (0..labels.len()).map(Some).collect()),
+            names.into_iter().zip(&fields).map(column).collect(),
+            self.layout(header, cells, fields.into_iter().map(Some).collect()),
         ))
     }
 }

@@ -9,8 +9,8 @@
 //! is rejected; and empty lines are not records, unless a record has only one cell.
 
 mod decoder;
-mod feed;
 mod grammar;
+mod guess;
 mod index;
 mod layout;
 mod records;
@@ -20,5 +20,6 @@ mod write;
 
 pub use self::grammar::Dialect;
 pub use self::source::{DelimitedSource, Findings};
-pub use self::write::RecordWriter;
-use crate::{Flavor, Options};
+pub(crate) use self::write::DelimitedWriter;
+pub use self::write::{Db2Style, RecordWriter};
+use crate::{Format, Options};

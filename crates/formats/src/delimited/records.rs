@@ -1,12 +1,13 @@
 //! Cutting a stretch of input into records and cells.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use longshore_core::simd::{Level, vectorized};
 
 use super::Dialect;
-use super::grammar::{Beyond, Parsed};
+use super::grammar::Parsed;
 use super::index;
+use crate::input::{Beyond, Stretch};
 use crate::text::Span;
 
 /// What some Windows programs put after the last line.
@@ -19,6 +20,10 @@ pub struct Records {
     starts: Vec<u32>,
     /// For each row, the index in `starts` of its first cell.
     rows: Vec<u32>,
+    /// The rows that have another number of cells, each with that number.
+    pub ragged: Vec<(usize, usize)>,
+    /// The numbers of cells that a row may also have.
+    pub tolerated: Option<RangeInclusive<usize>>,
     /// The other records.
     pub broken: Vec<Broken>,
     /// Where the first record that is not among these starts.
@@ -51,15 +56,6 @@ pub enum Flaw {
     Quote { cell: usize, closed: bool },
 }
 
-/// Bytes that begin with a record.
-#[derive(Clone, Copy)]
-pub struct Stretch<'a> {
-    pub data: &'a [u8],
-    pub beyond: Beyond,
-    /// Records that start after this are left alone.
-    pub last_start: usize,
-}
-
 impl Records {
     /// Finds the whole records of a stretch, in which a row has `cells` cells. Without a `level`
     /// the plain parser takes them all.
@@ -70,6 +66,7 @@ impl Records {
         *self = Self {
             starts: std::mem::take(&mut self.starts),
             rows: std::mem::take(&mut self.rows),
+            tolerated: self.tolerated.take(),
             cells,
             ..Self::default()
         };
@@ -146,6 +143,10 @@ impl Records {
         match cells.len() {
             _ if is_nothing => {}
             count if count == self.cells => self.rows.push(cells.start as u32),
+            count if self.tolerated.as_ref().is_some_and(|counts| counts.contains(&count)) => {
+                self.ragged.push((self.rows.len(), count));
+                self.rows.push(cells.start as u32);
+            }
             count => self.broken.push(Broken { rows_before: self.rows.len(), bytes, flaw: Flaw::Cells(count) }),
         }
     }
@@ -161,8 +162,9 @@ impl Records {
 
     /// A row's bytes, with the line end.
     pub fn row_bytes(&self, row: usize) -> Range<usize> {
-        let first = self.rows[row] as usize;
-        self.starts[first] as usize..self.end.min(self.starts[first + self.cells] as usize)
+        let (first, ragged) = (self.rows[row] as usize, self.ragged.binary_search_by_key(&row, |&(row, _)| row));
+        let cells = ragged.map_or(self.cells, |at| self.ragged[at].1);
+        self.starts[first] as usize..self.end.min(self.starts[first + cells] as usize)
     }
 
     /// Where the text of one cell of every row lies, and whether any is quoted. Each cell is asked
@@ -170,6 +172,10 @@ impl Records {
     /// likely to be quoted are best asked for first.
     pub fn column(&mut self, data: &[u8], dialect: &Dialect, cell: usize, spans: &mut Vec<Span>) -> bool {
         spans.resize(self.rows.len(), Span::default());
+        if !self.ragged.is_empty() {
+            self.ragged_column(data, dialect, cell, spans);
+            return false;
+        }
         let byte = |at: usize| data.get(at).copied().unwrap_or(0);
         let quote = dialect.quote.filter(|_| self.quoted_cells > 0);
         let quote_or_none = quote.map_or(u16::MAX, u16::from);
@@ -201,6 +207,21 @@ impl Records {
         });
         self.quoted_cells -= quoted;
         quoted > 0
+    }
+
+    /// A cell that a row lacks is NULL.
+    fn ragged_column(&self, data: &[u8], dialect: &Dialect, cell: usize, spans: &mut [Span]) {
+        let mut ragged = self.ragged.iter().peekable();
+        for (row, (span, &first)) in spans.iter_mut().zip(&self.rows).enumerate() {
+            let cells = ragged.next_if(|(ragged, _)| *ragged == row).map_or(self.cells, |(_, cells)| *cells);
+            *span = match self.starts[first as usize..][..=cells].get(cell..cell + 2) {
+                Some(&[start, next]) => {
+                    let (start, end) = (start as usize, next as usize - 1);
+                    dialect.span(data, start, end - usize::from(cell + 1 == cells && data[start..end].ends_with(b"\r")))
+                }
+                _ => Span::default(),
+            };
+        }
     }
 
     #[inline(never)]

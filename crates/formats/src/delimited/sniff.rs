@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use longshore_core::{Error, Result};
 
-use super::grammar::{Beyond, Parsed};
-use super::{Dialect, Flavor, Options};
-use crate::input::{Input, Scratch};
+use super::grammar::Parsed;
+use super::{Dialect, Format, Options};
+use crate::input::{Beyond, Input, Scratch};
 use crate::text::Cells;
 
 /// Bytes and records that are looked at, unless the first record alone is longer.
@@ -18,7 +18,7 @@ const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 const OTHER_FORMATS: [(&[u8], &str); 6] = [
     (b"PK\x03\x04", "a zip archive or an Excel workbook; unpack it, or save it as CSV"),
     (b"\xD0\xCF\x11\xE0", "an Excel workbook; save it as CSV"),
-    (b"PAR1\x15", "a Parquet file, which cannot be loaded"),
+    (b"PAR1\x15", "a Parquet file, and the first input is not; load them apart"),
     (b"000051HIXF", "a PC/IXF file, and the first input is not; load them apart"),
     (b"\xFD7zXZ", "compressed with xz; load it with --exec 'xzcat FILE'"),
     (b"BZh91AY&SY", "compressed with bzip2; load it with --exec 'bzcat FILE'"),
@@ -141,11 +141,11 @@ impl Head {
     /// The dialect that the options give, or else the head shows. `expected` is the number of
     /// cells that a record should have, if that is known.
     pub fn dialect(&self, name: &str, options: &Options, expected: Option<usize>) -> Result<Dialect> {
-        let usual = options.flavor.usual_delimiter();
+        let usual = options.format.usual_delimiter();
         let given = options
             .delimiter
             .or(self.stated_delimiter)
-            .or((options.flavor != Flavor::Csv || expected == Some(1)).then_some(usual));
+            .or((options.format != Format::Csv || expected == Some(1)).then_some(usual));
         if let Some(delimiter) = given {
             return Ok(options.dialect(delimiter, self.newline));
         }

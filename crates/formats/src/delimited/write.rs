@@ -2,154 +2,247 @@
 //!
 //! Cells are made a column at a time, and then joined into records.
 
+use arrow_array::ArrayRef;
 use longshore_core::simd::vectorized;
-use longshore_core::{Batch, ColumnType, Strings, StringsBuilder};
+use longshore_core::{Batch, ColumnType, Error, Result, Strings, StringsBuilder, Table};
 
 use super::Dialect;
-use crate::CodePage;
-use crate::text::{Conventions, Printer};
+use crate::binary::Unwritable;
+use crate::output::{Fault, SideOutput, join};
+use crate::side_files::is_xml_locator;
+use crate::text::{Conventions, Printer, with_dots};
+use crate::{CodePage, Format, Options};
+
+/// What the modifiers of Db2's EXPORT change.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Db2Style {
+    /// Whether dates have hyphens.
+    pub iso_dates: bool,
+    /// Whether a decimal has a blank for its plus.
+    pub blank_plus: bool,
+    /// Whether it has only the digits that it needs.
+    pub no_leading_zeros: bool,
+}
 
 /// Writes the rows of one batch.
-pub struct RecordWriter<'a> {
+pub struct RecordWriter {
     /// The finished text of each cell of every row.
     cells: Vec<Strings>,
-    dialect: &'a Dialect,
-    /// The first row and column with a value that the dialect, the code page or a pattern cannot hold.
-    pub unwritable: Option<(usize, usize)>,
+    rows: usize,
+    separators: [u8; 2],
 }
 
-impl<'a> RecordWriter<'a> {
+impl RecordWriter {
     /// A writer of records whose cells hold these columns. A cell without one is empty.
-    pub fn new(batch: &Batch, columns: &[Option<usize>], dialect: &'a Dialect, conventions: &Conventions) -> Self {
-        Self::with_form(batch, columns, dialect, conventions, false)
-    }
-
-    /// A writer of every column in order. For DEL, values take the forms of Db2's EXPORT.
-    pub fn of_all(batch: &Batch, dialect: &'a Dialect, conventions: &Conventions) -> Self {
-        Self::with_form(
-            batch,
-            &(0..batch.columns.len()).map(Some).collect::<Vec<_>>(),
-            dialect,
-            conventions,
-            conventions.del,
-        )
-    }
-
-    fn with_form(
-        batch: &Batch,
-        columns: &[Option<usize>],
-        dialect: &'a Dialect,
-        conventions: &Conventions,
-        as_db2: bool,
-    ) -> Self {
-        let mut unwritable = Vec::new();
+    pub(crate) fn new(batch: &Batch, columns: &[Option<usize>], dialect: &Dialect, conventions: &Conventions) -> Self {
+        let speller = Speller { dialect, conventions, style: None };
         let cells = |column: &Option<usize>| match *column {
             None => std::iter::repeat_n(b"", batch.rows).collect(),
-            Some(column) => {
-                cells_of(batch, column, dialect, conventions, as_db2, &mut |row| unwritable.push((row, column)))
-            }
+            Some(column) => speller.cells(batch.types[column], &batch.columns[column]).0,
         };
-        Self { cells: columns.iter().map(cells).collect(), dialect, unwritable: unwritable.into_iter().min() }
+        Self {
+            cells: columns.iter().map(cells).collect(),
+            rows: batch.rows,
+            separators: [dialect.delimiter, dialect.newline],
+        }
     }
 
-    /// Appends some rows, each with its line end. NULL is an empty cell, and the empty string two quotes.
-    pub fn write(&self, rows: std::ops::Range<usize>, out: &mut Vec<u8>) {
-        const MOVE: usize = 32;
-        let columns: Vec<(&[i32], &[u8])> =
-            self.cells.iter().map(|cells| (&cells.offsets[..], &cells.bytes[..])).collect();
-        let size: usize =
-            columns.iter().map(|(offsets, _)| (offsets[rows.end] - offsets[rows.start]) as usize + rows.len()).sum();
-        let mut at = out.len();
-        out.resize(at + size + MOVE, 0);
-        let (text, delimiter, newline) = (&mut out[..], self.dialect.delimiter, self.dialect.newline);
-        for row in rows.filter(|_| !columns.is_empty()) {
-            for (offsets, bytes) in &columns {
-                let (start, length) = (offsets[row] as usize, (offsets[row + 1] - offsets[row]) as usize);
-                if let Some(short) = bytes[start..].first_chunk::<MOVE>() {
-                    text[at..at + MOVE].copy_from_slice(short);
-                }
-                if length > MOVE || start + MOVE > bytes.len() {
-                    text[at..at + length].copy_from_slice(&bytes[start..start + length]);
-                }
-                text[at + length] = delimiter;
-                at += length + 1;
-            }
-            text[at - 1] = newline;
-        }
-        out.truncate(at);
+    /// A writer of every column in order, as CSV.
+    pub fn of_all(batch: &Batch) -> Self {
+        Self::new(batch, &(0..batch.columns.len()).map(Some).collect::<Vec<_>>(), &Dialect::CSV, &Conventions::PLAIN)
+    }
+
+    /// Each row, with its line end. NULL is an empty cell, and the empty string two quotes.
+    pub fn records(&self) -> Strings {
+        let mut records = StringsBuilder::new(self.rows, 0);
+        join(&self.cells, 0..self.rows, Some(self.separators), &mut records.bytes);
+        let end =
+            |row: usize| self.cells.iter().map(|cells| cells.offsets[row] - cells.offsets[0] + row as i32).sum::<i32>();
+        records.offsets.extend((1..=self.rows).map(end));
+        records.finish()
     }
 }
 
-fn cells_of(
-    batch: &Batch,
-    column: usize,
-    dialect: &Dialect,
-    conventions: &Conventions,
-    as_db2: bool,
-    unwritable: &mut dyn FnMut(usize),
-) -> Strings {
-    let (ty, array) = (batch.types[column], &batch.columns[column]);
-    let printer = Printer::new(ty, array, conventions);
-    let printed = printer.all();
-    printer.first_inexact(&printed).into_iter().for_each(&mut *unwritable);
-    let converts = ty.is_text() && conventions.codepage != CodePage::Utf8;
-    let empty_strings = || printed.lengths().filter(|&length| length == 0).count() > array.null_count();
-    let minds_each = as_db2 || converts || dialect.null.is_some() || dialect.trims || dialect.spaced;
-    if !minds_each && !dialect.has_special(printed.joined()) && !empty_strings() {
-        return printed;
-    }
-    let mut cells = StringsBuilder::new(batch.rows, printed.joined().len() + 2 * batch.rows);
-    let mut own = Vec::new();
-    for (row, mut text) in printed.iter().enumerate() {
-        if array.is_valid(row) {
-            let mut fits = true;
-            if as_db2 || converts {
-                own.clear();
-                own.extend_from_slice(text);
-                if as_db2 {
-                    respell_as_db2(ty, conventions, &mut own);
-                }
-                if converts {
-                    match conventions.codepage.encode(&String::from_utf8_lossy(&own)).map(|bytes| bytes.into_owned()) {
-                        Some(bytes) => own = bytes,
-                        None => fits = false,
-                    }
-                }
-                text = &own;
-            }
-            let always_quoted =
-                as_db2 && (ty.length().is_some() || matches!(ty, ColumnType::Time | ColumnType::Timestamp { .. }));
-            if !(dialect.write_cell(text, always_quoted, &mut cells.bytes) && fits) {
-                unwritable(row);
-            }
+/// Writes a delimited file.
+pub(crate) struct DelimitedWriter {
+    dialect: Dialect,
+    conventions: Conventions,
+    style: Option<Db2Style>,
+    /// The file's code page, and whether whole lines are converted to it because it could hide a delimiter.
+    codepage: CodePage,
+    converts_lines: bool,
+    has_locators: bool,
+    pub head: Vec<u8>,
+}
+
+impl DelimitedWriter {
+    pub fn new(table: &Table, options: &Options) -> Result<Self> {
+        let (dialect, codepage) = (
+            options.dialect(options.delimiter.unwrap_or(options.format.usual_delimiter()), b'\n'),
+            options.conventions.codepage,
+        );
+        let (converts_lines, is_del) =
+            (codepage.hides(&[dialect.delimiter, dialect.quote.unwrap_or(0)]), options.format == Format::Del);
+        let is_raw = |ty: ColumnType| ty.is_binary() && is_del && !(ty.is_lob() && options.lobs_in_files);
+        if let Some(column) = table.columns.iter().find(|column| is_raw(column.ty) && converts_lines) {
+            return Err(Error::usage(format!(
+                "DEL in {codepage} cannot hold the bytes of column {}; use UTF-8",
+                column.name
+            )));
         }
-        cells.end_string();
+        let has_header = options.header.unwrap_or(!is_del);
+        let header = if has_header {
+            dialect.header(table.columns.iter().map(|column| column.name.spelling()))
+        } else {
+            Vec::new()
+        };
+        let lacking =
+            || Error::refused(format!("a column name cannot be written in {codepage}; use UTF-8 or --no-header"));
+        Ok(Self {
+            head: codepage.encode(&String::from_utf8_lossy(&header)).ok_or_else(lacking)?.into_owned(),
+            conventions: Conventions {
+                codepage: if converts_lines { CodePage::Utf8 } else { codepage },
+                ..options.conventions.clone()
+            },
+            style: is_del.then_some(options.style),
+            has_locators: options.lobs_in_files && table.columns.iter().any(|column| column.ty.is_lob()),
+            dialect,
+            codepage,
+            converts_lines,
+        })
     }
-    cells.finish()
+
+    pub fn has_locators(&self) -> bool {
+        self.has_locators
+    }
+
+    pub fn write(&self, batch: &Batch, side: &mut SideOutput, out: &mut Vec<u8>) -> Result<(), Fault> {
+        let (speller, mut cells) =
+            (Speller { dialect: &self.dialect, conventions: &self.conventions, style: self.style }, Vec::new());
+        for (column, (&ty, array)) in batch.types.iter().zip(&batch.columns).enumerate() {
+            let (spelled, fault) = match batch.values(column) {
+                longshore_core::Values::Strings(values) if self.has_locators && ty.is_lob() => {
+                    let locators = side
+                        .locators(ty, &values, array.nulls(), self.codepage)
+                        .map_err(|cause| Fault { column, cause })?;
+                    speller.finished(ColumnType::Varchar(0), locators, array)
+                }
+                _ => speller.cells(ty, array),
+            };
+            fault.map_or(Ok(()), |cause| Err(Fault { column, cause }))?;
+            cells.push(spelled);
+        }
+        let start = out.len();
+        join(&cells, 0..batch.rows, Some([self.dialect.delimiter, self.dialect.newline]), out);
+        if self.converts_lines {
+            let encode = |text: &[u8]| self.codepage.encode(str::from_utf8(text).ok()?).map(|bytes| bytes.into_owned());
+            let lines = encode(&out.split_off(start)).ok_or_else(|| {
+                let mut places = (0..batch.rows).flat_map(|row| (0..cells.len()).map(move |column| (row, column)));
+                let (row, column) =
+                    places.find(|&(row, column)| encode(cells[column].get(row)).is_none()).unwrap_or_default();
+                Fault {
+                    column,
+                    cause: Unwritable { row, reason: format!("{} lacks one of its characters", self.codepage) },
+                }
+            })?;
+            out.extend(lines);
+        }
+        Ok(())
+    }
+}
+
+/// Makes the cells of columns.
+struct Speller<'a> {
+    dialect: &'a Dialect,
+    conventions: &'a Conventions,
+    /// Set if values take the forms of Db2's EXPORT.
+    style: Option<Db2Style>,
+}
+
+impl Speller<'_> {
+    /// A column's cells, and the first that would not read back as its value.
+    fn cells(&self, ty: ColumnType, array: &ArrayRef) -> (Strings, Option<Unwritable>) {
+        let printer = Printer::new(ty, array, self.conventions);
+        let mut printed = printer.all();
+        let inexact = printer
+            .first_inexact(&printed)
+            .map(|row| Unwritable { row, reason: "its pattern does not show all of it".into() });
+        let pattern = if ty == ColumnType::Time { &self.conventions.time } else { &self.conventions.timestamp };
+        if self.style.is_some() && pattern.is_none() {
+            printed = with_dots(ty, printed);
+        }
+        let misread =
+            (ty == ColumnType::Xml && self.conventions.del).then(|| printed.iter().position(is_xml_locator)).flatten();
+        let misread = misread
+            .map(|row| Unwritable { row, reason: "it looks like a locator; add the modifier lobsinfile".into() });
+        let (cells, fault) = self.finished(ty, printed, array);
+        (cells, inexact.or(misread).or(fault))
+    }
+
+    /// The same from printed values.
+    fn finished(&self, ty: ColumnType, printed: Strings, array: &ArrayRef) -> (Strings, Option<Unwritable>) {
+        let Self { dialect, conventions: Conventions { codepage, .. }, style } = self;
+        let converts = ty.is_text() && *codepage != CodePage::Utf8 && !printed.joined().is_ascii();
+        let is_string = ty.length().is_some();
+        let empty_strings =
+            || is_string && printed.lengths().filter(|&length| length == 0).count() > array.null_count();
+        let is_respelled =
+            style.is_some() && !matches!(ty, ColumnType::SmallInt | ColumnType::Integer | ColumnType::BigInt);
+        let minds_each =
+            is_respelled || converts || dialect.null.is_some() || is_string && (dialect.trims || dialect.spaced);
+        if !minds_each && !dialect.has_special(printed.joined()) && !empty_strings() {
+            return (printed, None);
+        }
+        let always_quoted =
+            style.is_some_and(|style| is_string || ty.is_moment() && (ty != ColumnType::Date || style.iso_dates));
+        let (mut cells, mut own, mut fault) =
+            (StringsBuilder::new(array.len(), printed.joined().len() + 2 * array.len()), Vec::new(), None);
+        for (row, mut text) in printed.iter().enumerate() {
+            let mut refuse = |reason: String| fault = fault.take().or(Some(Unwritable { row, reason }));
+            if array.is_valid(row) {
+                if is_respelled || converts {
+                    own.clear();
+                    own.extend_from_slice(text);
+                    style.inspect(|&style| respell_as_db2(ty, self.conventions, style, &mut own));
+                    if converts {
+                        match codepage.encode(&String::from_utf8_lossy(&own)).map(|bytes| bytes.into_owned()) {
+                            Some(bytes) => own = bytes,
+                            None => refuse(format!("{codepage} lacks one of its characters")),
+                        }
+                    }
+                    text = &own;
+                }
+                if !dialect.write_cell(text, always_quoted, is_string, &mut cells.bytes) {
+                    refuse("it needs quotes, or doubled ones".into());
+                }
+            }
+            cells.end_string();
+        }
+        (cells.finish(), fault)
+    }
 }
 
 /// Turns a printed value into what Db2's EXPORT writes. Doubles keep their shortest exact form, as
 /// Db2's 15 digits would change some.
-fn respell_as_db2(ty: ColumnType, conventions: &Conventions, text: &mut Vec<u8>) {
-    let with_dots =
-        |time: &mut [u8]| time.iter_mut().take(8).filter(|byte| **byte == b':').for_each(|byte| *byte = b'.');
+fn respell_as_db2(ty: ColumnType, conventions: &Conventions, style: Db2Style, text: &mut Vec<u8>) {
     match ty {
-        ColumnType::Boolean => *text = vec![if text == b"true" { b'1' } else { b'0' }],
-        ColumnType::Date if conventions.date.is_none() => text.retain(|&byte| byte != b'-'),
-        ColumnType::Time if conventions.time.is_none() => with_dots(text),
-        ColumnType::Timestamp { .. } if conventions.timestamp.is_none() => {
-            text[10] = b'-';
-            with_dots(&mut text[11..]);
-        }
+        ColumnType::Date if conventions.date.is_none() && !style.iso_dates => text.retain(|&byte| byte != b'-'),
         ColumnType::Char(length) | ColumnType::Graphic(length) => {
             let characters = text.iter().filter(|&&byte| byte & 0xC0 != 0x80).count();
             text.resize(text.len() + (length as usize).saturating_sub(characters), b' ');
         }
         ColumnType::Decimal { precision, scale } => {
-            let sign = if text[0] == b'-' { b'-' } else { b'+' };
+            let sign = if text[0] == b'-' {
+                b'-'
+            } else if style.blank_plus {
+                b' '
+            } else {
+                b'+'
+            };
             text.extend((scale == 0).then_some(conventions.point));
             let lead = text.iter().take_while(|byte| b"-0".contains(byte)).count();
-            let zeros = (usize::from(precision) + 1).saturating_sub(text.len() - lead);
+            let digits = if style.no_leading_zeros { 1 } else { usize::from(precision) };
+            let zeros = (digits + 1).saturating_sub(text.len() - lead);
             text.splice(..lead, std::iter::once(sign).chain(std::iter::repeat_n(b'0', zeros)));
         }
         _ => {}
@@ -161,7 +254,7 @@ impl Dialect {
     pub fn header<'a>(&self, names: impl Iterator<Item = &'a str>) -> Vec<u8> {
         let mut line = Vec::new();
         for name in names {
-            self.write_cell(name.as_bytes(), false, &mut line);
+            self.write_cell(name.as_bytes(), false, true, &mut line);
             line.push(self.delimiter);
         }
         line.pop();
@@ -189,8 +282,8 @@ impl Dialect {
 
     /// Appends a cell, in quotes if it would not read back as itself without. Returns whether it will.
     #[inline]
-    fn write_cell(&self, text: &[u8], always_quoted: bool, out: &mut Vec<u8>) -> bool {
-        let loses_blanks = (self.trims || self.spaced) && (text.starts_with(b" ") || text.ends_with(b" "));
+    fn write_cell(&self, text: &[u8], always_quoted: bool, is_string: bool, out: &mut Vec<u8>) -> bool {
+        let loses_blanks = is_string && (self.trims || self.spaced) && (text.starts_with(b" ") || text.ends_with(b" "));
         let has_special = text.iter().fold(false, |any, &byte| any | self.is_special(byte));
         let needs_quotes = text.is_empty() || has_special || loses_blanks || self.null.as_deref() == Some(text);
         let Some(quote) = self.quote.filter(|_| needs_quotes || always_quoted) else {

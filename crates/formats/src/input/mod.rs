@@ -4,6 +4,7 @@
 //! holds only the part which workers still need.
 
 mod command;
+mod pieces;
 mod pipe;
 mod transcode;
 mod window;
@@ -14,12 +15,14 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, FileTypeExt};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use encoding_rs::Encoding;
 use longshore_core::{Error, IoContext, Result};
 
+pub(crate) use self::pieces::{Beyond, Stretch};
 use self::window::Window;
+use crate::CodePage;
 
 /// A smaller file is read whole and closed, so that thousands of them need few descriptors.
 const SMALL_FILE: u64 = 1 << 20;
@@ -55,6 +58,12 @@ impl Location {
         Ok(metadata.is_file().then_some(metadata.len()))
     }
 
+    /// The folder that it is in, or else the current one.
+    pub fn folder(&self) -> PathBuf {
+        let parent = if let Self::Path(path) = self { path.parent() } else { None };
+        parent.filter(|folder| !folder.as_os_str().is_empty()).map_or(".".into(), Into::into)
+    }
+
     /// Whether it is another process's output, which is also empty when that process has failed.
     pub fn is_pipe(&self) -> bool {
         let Self::Path(path) = self else { return true };
@@ -62,18 +71,62 @@ impl Location {
     }
 }
 
-/// An open input, decompressed and in an encoding that keeps ASCII as it is.
+/// The locations of one load.
+#[derive(Clone, Debug)]
+pub struct Inputs {
+    /// In order; there is at least one.
+    pub locations: Vec<Location>,
+    /// The size of each that is a file.
+    pub sizes: Vec<Option<u64>>,
+    /// The known sizes before each, and of all if all are known.
+    before: Vec<u64>,
+    total: Option<u64>,
+}
+
+impl Inputs {
+    /// Makes sure that the files among them exist.
+    pub fn new(locations: Vec<Location>) -> Result<Self> {
+        if locations.is_empty() {
+            return Err(Error::usage("there is no input"));
+        }
+        let sizes = locations.iter().map(Location::file_size).collect::<Result<Vec<_>>>()?;
+        let before = sizes.iter().scan(0, |sum, size| Some(std::mem::replace(sum, *sum + size.unwrap_or(0)))).collect();
+        Ok(Self { total: sizes.iter().copied().sum(), locations, sizes, before })
+    }
+
+    /// The progress of a load that has taken so many bytes of one of them.
+    pub fn progress(&self, index: usize, taken: u64) -> (u64, Option<u64>) {
+        (self.before[index] + taken, self.total)
+    }
+}
+
+/// An open input, decompressed.
 pub struct Input {
     /// What messages call it.
     pub name: String,
     /// Whether it was converted to UTF-8, or says by a byte order mark that it is UTF-8.
     pub is_utf8: bool,
+    /// Whether its bytes are not the location's own, apart from compression.
+    pub is_converted: bool,
     /// Where its content starts, after any byte order mark.
     pub start: u64,
     bytes: Bytes,
     /// The bytes taken from the location so far, where they are not the input's own.
     taken: Option<Arc<AtomicU64>>,
     cancelled: Arc<AtomicBool>,
+    /// The bytes that a piece has had to grow to, to hold one long record.
+    grown_piece: AtomicUsize,
+}
+
+/// What is known of an input's bytes before they are read.
+#[derive(Clone, Copy)]
+pub enum Content {
+    /// They are text, unless a byte order mark says otherwise, in a code page that can stay.
+    Text,
+    /// They are text in this code page, to be turned into UTF-8.
+    Converted(CodePage),
+    /// What looks like a byte order mark is data.
+    Binary,
 }
 
 enum Bytes {
@@ -91,36 +144,50 @@ pub struct Scratch {
 
 type Reader = Box<dyn Read + Send>;
 
-const GZIP: &[u8] = b"\x1F\x8B";
+const GZIP: &[u8] = b"\x1F\x8B\x08";
 const ZSTD: &[u8] = b"\x28\xB5\x2F\xFD";
 /// A skippable frame, with which parallel zstd compressors begin.
 const ZSTD_SKIPPABLE: &[u8] = b"\x50\x2A\x4D\x18";
 const MAGIC_BYTES: u64 = 4;
 
 impl Input {
-    /// Opens an input. A stream is held in blocks of `block` bytes. `convert` names an encoding to
-    /// turn into UTF-8, unless a byte order mark names another.
-    pub fn open(location: &Location, block: usize, convert: Option<&'static Encoding>) -> Result<Self> {
-        Self::try_open(location, block, convert).doing("read", location.name())
+    /// Opens an input. A stream is held in blocks of `block` bytes.
+    pub fn open(location: &Location, block: usize, content: Content) -> Result<Self> {
+        Self::try_open(location, block, content).doing("read", location.name())
     }
 
-    fn try_open(location: &Location, block: usize, convert: Option<&'static Encoding>) -> io::Result<Self> {
+    fn try_open(location: &Location, block: usize, content: Content) -> io::Result<Self> {
         let (name, cancelled) = (location.name(), Arc::new(AtomicBool::new(false)));
+        let mark_in = |first: &[u8]| Encoding::for_bom(first).filter(|_| !matches!(content, Content::Binary));
+        let convert = if let Content::Converted(codepage) = content { Some(codepage) } else { None };
         let reader: Reader = match location {
             Location::Command(command) => Box::new(command::Output::of(command, cancelled.clone())?),
             Location::Stdin => pipe::reader(io::stdin().as_fd().try_clone_to_owned()?.into(), cancelled.clone()),
             Location::Path(path) => {
                 let file = File::open(path)?;
                 let (metadata, mut magic) = (file.metadata()?, [0; MAGIC_BYTES as usize]);
-                if metadata.is_file() && metadata.len() > SMALL_FILE {
+                if metadata.is_file() && metadata.len() >= MAGIC_BYTES {
                     file.read_exact_at(&mut magic, 0)?;
-                    let mark = Encoding::for_bom(&magic);
+                    let mark = mark_in(&magic);
                     if !is_compressed(&magic)
                         && mark.map_or(convert.is_none(), |(marked, _)| marked == encoding_rs::UTF_8)
                     {
-                        let (bytes, start) =
-                            (Bytes::File { file, length: metadata.len() }, mark.map_or(0, |(_, length)| length as u64));
-                        return Ok(Self { name, is_utf8: mark.is_some(), start, bytes, taken: None, cancelled });
+                        let (start, mut whole) = (mark.map_or(0, |(_, length)| length as u64), Vec::new());
+                        let bytes = match metadata.len() {
+                            ..=SMALL_FILE => (&file).read_to_end(&mut whole).map(|_| Bytes::Memory(whole))?,
+                            length => Bytes::File { file, length },
+                        };
+                        let (is_utf8, grown_piece) = (mark.is_some(), 0.into());
+                        return Ok(Self {
+                            name,
+                            is_utf8,
+                            is_converted: false,
+                            start,
+                            bytes,
+                            taken: None,
+                            cancelled,
+                            grown_piece,
+                        });
                     }
                 }
                 if metadata.is_file() { Box::new(file) } else { pipe::reader(file, cancelled.clone()) }
@@ -135,17 +202,20 @@ impl Input {
             reader = Box::new(zstd::Decoder::with_buffer(counted(reader))?);
         }
         let (first, mut reader) = peek(reader)?;
-        let mark = Encoding::for_bom(&first);
-        let encoding = mark.map(|(marked, _)| marked).or(convert);
-        if let Some(encoding) = encoding.filter(|&encoding| encoding != encoding_rs::UTF_8) {
-            reader = Box::new(transcode::ToUtf8::new(reader, encoding));
+        let mark = mark_in(&first);
+        let codepage = mark.and_then(|(marked, _)| marked.name().parse().ok()).or(convert);
+        let converted = codepage.filter(|&codepage| codepage != CodePage::Utf8);
+        if let Some(codepage) = converted {
+            reader = Box::new(transcode::ToUtf8::new(reader, codepage));
         }
         let start = mark.filter(|(marked, _)| *marked == encoding_rs::UTF_8).map_or(0, |(_, length)| length as u64);
         let first = window::read_block(&mut reader, block)?;
         let bytes = if first.len() < block { Bytes::Memory(first) } else { Bytes::Stream(Window::new(first, reader)) };
         Ok(Self {
             name,
-            is_utf8: encoding.is_some(),
+            is_utf8: codepage.is_some(),
+            is_converted: converted.is_some(),
+            grown_piece: 0.into(),
             start,
             bytes,
             taken: is_compressed(&magic).then_some(taken),

@@ -6,6 +6,7 @@ use longshore_core::{Column, ColumnDefault, ColumnType, MAX_LOB_LENGTH, Name};
 
 use super::record::Record;
 use crate::CodePage;
+use crate::binary::{Content, Form};
 use crate::text::read_value;
 
 const NAME: usize = 7;
@@ -31,21 +32,6 @@ pub enum Extent {
     Rest,
 }
 
-/// What those bytes are.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Content {
-    /// Text in the field's code page, or binary data.
-    Bytes,
-    /// Text in a double-byte code page.
-    Graphic,
-    Integer,
-    Float,
-    Packed,
-    DecFloat,
-    /// Where a side file has the value.
-    Locator,
-}
-
 #[derive(Clone, Debug)]
 pub struct Field {
     pub column: Column,
@@ -53,7 +39,6 @@ pub struct Field {
     pub key_position: Option<usize>,
     /// Its default as SQL, if that has no counterpart here.
     pub lost_default: Option<String>,
-    pub codepage: CodePage,
     /// Which record of a row has it, and where in that record's data; both from 0.
     pub record: usize,
     pub position: usize,
@@ -62,16 +47,16 @@ pub struct Field {
 }
 
 impl Field {
-    /// Reads a C record. Names are in `names`, the code page of the file.
-    pub fn read(record: Record, names: CodePage) -> Result<Self, String> {
-        use {ColumnType::*, Content as C, Extent::*};
+    /// Reads a C record. Names are in `names`, the code page of the file, and text in any `forced` one.
+    pub fn read(record: Record, names: CodePage, forced: Option<CodePage>) -> Result<Self, String> {
+        use {ColumnType::*, Extent::*, Form as C};
         let malformed = || "a column record is malformed".to_owned();
         let name = record
             .text(NAME)
             .and_then(|name| names.decode(name))
             .filter(|name| !name.trim().is_empty())
             .ok_or_else(malformed)?;
-        let name = if name == name.to_uppercase() { Name::from_label(name.trim_end()) } else { Name::quoted(&name) };
+        let name = Name::from_catalog(&name);
         let (code, length) = (record.number(TYPE).ok_or_else(malformed)?, record.number(LENGTH));
         let (size, page) = (
             length.unwrap_or(0),
@@ -85,7 +70,7 @@ impl Field {
             .and_then(|length| u32::try_from(length).ok())
             .filter(|length| (1..MAX_LOB_LENGTH).contains(length))
             .unwrap_or(MAX_LOB_LENGTH);
-        let (ty, extent, content) = match (code, size) {
+        let (ty, extent, form) = match (code, size) {
             (500, _) => (SmallInt, Fixed(2), C::Integer),
             (496, _) => (Integer, Fixed(4), C::Integer),
             (492, _) => (BigInt, Fixed(8), C::Integer),
@@ -97,32 +82,45 @@ impl Field {
             // Some writers give digits and some bytes; 16 is taken for digits, as SQL counts them.
             (996, 8 | 16) => (DecFloat { digits: 16 }, Fixed(8), C::DecFloat),
             (996, 34) => (DecFloat { digits: 34 }, Fixed(16), C::DecFloat),
-            (452, 1..) => (if is_text { Char(n) } else { BitChar(n) }, Fixed(size), C::Bytes),
-            (448 | 456, _) => (if is_text { Varchar(n) } else { Varbinary(n) }, Counted(2, 1), C::Bytes),
-            (912, 1..) => (Binary(n), Fixed(size), C::Bytes),
-            (908, _) => (Varbinary(n), Counted(2, 1), C::Bytes),
+            (452, 1..) => (if is_text { Char(n) } else { BitChar(n) }, Fixed(size), C::Text),
+            (448 | 456, _) => (if is_text { Varchar(n) } else { Varbinary(n) }, Counted(2, 1), C::Text),
+            (912, 1..) => (Binary(n), Fixed(size), C::Text),
+            (908, _) => (Varbinary(n), Counted(2, 1), C::Text),
             (468, 1..) => (Graphic(n), Fixed(2 * size), C::Graphic),
             (464 | 472, _) => (Vargraphic(n), Counted(2, 2), C::Graphic),
-            (404, _) => (Blob(lob), Counted(4, 1), C::Bytes),
-            (408, _) => (Clob(lob), Counted(4, 1), C::Bytes),
+            (404, _) => (Blob(lob), Counted(4, 1), C::Text),
+            (408, _) => (Clob(lob), Counted(4, 1), C::Text),
             (412, _) => (DbClob(lob), Counted(4, 2), C::Graphic),
             (960, _) => (Blob(lob), Rest, C::Locator),
             (964, _) => (Clob(lob), Rest, C::Locator),
             (968, _) => (DbClob(lob), Rest, C::Locator),
             (988, _) => (Xml, Counted(2, 1), C::Locator),
-            (384, _) => (Date, Fixed(10), C::Bytes),
-            (388, _) => (Time, Fixed(8), C::Bytes),
+            (384, _) => (Date, Fixed(10), C::Text),
+            (388, _) => (Time, Fixed(8), C::Text),
             (392, ..=12) => {
                 let precision = length.unwrap_or(6);
-                (ColumnType::timestamp(precision as u8), Fixed(19 + precision + usize::from(precision > 0)), C::Bytes)
+                (ColumnType::timestamp(precision as u8), Fixed(19 + precision + usize::from(precision > 0)), C::Text)
             }
             _ => return Err(format!("column {name} has type {code} and length {size}, which cannot be read")),
         };
-        let codepage = if ty.is_text() && is_text {
-            page.to_string().parse().map_err(|error| format!("column {name}: {error}"))?
-        } else {
-            CodePage::Utf8
+        let is_graphic = matches!(ty, Graphic(_) | Vargraphic(_) | DbClob(_));
+        let codepage = match forced.filter(|_| !is_graphic) {
+            _ if !ty.is_text() || !is_text => {
+                if is_graphic {
+                    CodePage::utf16()
+                } else {
+                    CodePage::Utf8
+                }
+            }
+            Some(forced) => forced,
+            None => CodePage::numbered(page).map_err(|error| format!("column {name}: {error}"))?,
         };
+        let (form, width) = (
+            if ty.is_binary() && form == C::Text { C::Bytes } else { form },
+            if let Fixed(width) = extent { width } else { 0 },
+        );
+        let mut content = Content::new(form, ty, width, false, if form == C::Locator { names } else { codepage });
+        content.side_codepage = codepage;
         let written = record
             .text(DEFAULT)
             .filter(|text| record.0[HAS_DEFAULT] == b'Y' && !text.is_empty())
@@ -132,10 +130,9 @@ impl Field {
         Ok(Self {
             key_position: record.number(KEY_POSITION),
             lost_default: written.filter(|sql| default.is_none() && sql.trim() != "NULL").map(Into::into),
-            column: Column { name, ty, nullable: record.0[NULLABLE] == b'Y', default },
+            column: Column { nullable: record.0[NULLABLE] == b'Y', default, ..Column::new(name, ty) },
             record: from_zero(RECORD)?,
             position: from_zero(POSITION)?,
-            codepage,
             extent,
             content,
         })
@@ -174,11 +171,12 @@ impl Extent {
 
 fn default_of(sql: &str, ty: ColumnType) -> Option<ColumnDefault> {
     if sql.starts_with("CURRENT") {
-        return matches!(ty, ColumnType::Date | ColumnType::Time | ColumnType::Timestamp { .. })
-            .then_some(ColumnDefault::Now);
+        return ty.is_moment().then_some(ColumnDefault::Now);
     }
     let text = match sql.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')) {
-        Some(quoted) if !ty.is_binary() || quoted.is_empty() => quoted.replace("''", "'"),
+        Some(quoted) if ty.is_binary() => hex::encode_upper(quoted.replace("''", "'")),
+        Some(quoted) => quoted.replace("''", "'"),
+        None if ty.is_binary() => sql.strip_prefix("X'")?.strip_suffix('\'')?.to_owned(),
         None if ty.is_number() => sql.to_owned(),
         _ => return None,
     };

@@ -7,15 +7,16 @@
 //! ```
 //!
 //! Other A records may stand anywhere after H. A row is one or more D records. [`description`] reads
-//! what precedes the data, [`source`] walks the lengths to cut it into rows, and [`decoder`] turns
-//! rows into batches.
+//! what precedes the data, [`rows`] cuts the rest into rows, [`source`] turns those into batches, and
+//! [`write`] does the reverse.
 
-mod decoder;
 mod description;
 mod field;
-mod numbers;
 mod record;
+mod rows;
 mod source;
+mod write;
 
-pub use self::record::is_ixf;
-pub use self::source::IxfSource;
+pub(crate) use self::record::is_ixf;
+pub(crate) use self::source::IxfReader;
+pub(crate) use self::write::IxfWriter;

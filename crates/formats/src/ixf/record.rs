@@ -8,6 +8,8 @@
 
 use std::ops::Range;
 
+use crate::text::{ZEROS, eight_digits, not_digits};
+
 const LENGTH_DIGITS: usize = 6;
 const TYPE: usize = LENGTH_DIGITS;
 const DATA_NUMBER: Range<usize> = TYPE + 1..TYPE + 4;
@@ -16,6 +18,8 @@ const SUBTYPE: usize = TYPE + 13;
 
 /// The most bytes that a record can have.
 pub const LONGEST: usize = LENGTH_DIGITS + 999_999;
+/// What starts the A record in which Longshore notes the types that IXF has no code for.
+pub const TYPES: &[u8] = b"ALONGSH01.00 ";
 /// What ends a file.
 pub const END: &[u8] = b"000028ADB2    02.00E00010101000000";
 
@@ -25,7 +29,6 @@ pub fn is_ixf(first_bytes: &[u8]) -> bool {
 }
 
 /// A number in decimal digits, which blanks may fill.
-#[inline]
 pub fn number(digits: &[u8]) -> Option<usize> {
     let digits = Some(digits.trim_ascii()).filter(|digits| !digits.is_empty())?;
     digits.iter().try_fold(0usize, |sum, digit| {
@@ -45,6 +48,23 @@ pub enum Next<'a> {
     Malformed,
 }
 
+/// The length of the D record with a number in its row that some bytes start with, if its head is
+/// as Db2 writes it.
+#[inline(always)]
+pub fn data_length(bytes: &[u8], number: [u8; 3]) -> Option<usize> {
+    let head = bytes.first_chunk::<DATA>()?;
+    let digits = (u64::from_le_bytes(*head.first_chunk()?) ^ ZEROS) << 16;
+    let is_usual = (not_digits(digits) == 0) & (head[TYPE] == b'D') & (head[DATA_NUMBER] == number);
+    Some(LENGTH_DIGITS + eight_digits(digits) as usize)
+        .filter(|&length| is_usual & (length >= DATA) & (length <= bytes.len()))
+}
+
+/// A record with this type and body.
+pub fn framed(body: &[&[u8]]) -> Vec<u8> {
+    let body = body.concat();
+    [format!("{:06}", body.len()).into_bytes(), body].concat()
+}
+
 impl<'a> Record<'a> {
     #[inline]
     pub fn first_of(bytes: &'a [u8]) -> Next<'a> {
@@ -61,9 +81,14 @@ impl<'a> Record<'a> {
         self.0[TYPE]
     }
 
-    /// The subtype of an A record.
+    /// The subtype of one of Db2's A records.
     pub fn subtype(self) -> Option<u8> {
-        self.0.get(SUBTYPE).copied().filter(|_| self.kind() == b'A')
+        self.0.get(SUBTYPE).copied().filter(|_| self.0[TYPE..].starts_with(b"ADB2"))
+    }
+
+    /// What follows some bytes that it starts with, after its length.
+    pub fn after(self, start: &[u8]) -> Option<&'a [u8]> {
+        self.0[TYPE..].strip_prefix(start)
     }
 
     /// Which record of its row a D record is, from 1.

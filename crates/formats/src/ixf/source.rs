@@ -1,349 +1,288 @@
-//! IXF inputs as a source of splits.
+//! IXF inputs as a source.
 //!
-//! Nothing marks where a record starts, so the thread that takes a split walks its lengths. That
-//! is a small part of the work, and the rest runs in parallel.
+//! Nothing marks where a row starts, but the head of its first record is easily recognized, and the
+//! lengths of those that follow confirm it.
 
-use std::collections::VecDeque;
-use std::path::Path;
 use std::sync::Arc;
-use std::time::SystemTime;
 
-use longshore_core::{
-    Batch, Column, Decoded, Error, Key, Name, Origin, Result, Source, Split, certain_split, parallel,
-};
+use longshore_core::{Column, Error, Origin, Reject, Result, Table};
 use parking_lot::Mutex;
 
-use super::decoder::{Mapping, Rows};
 use super::description::Description;
-use super::field::Content;
-use super::record::{self, DATA, Next, Record, is_ixf};
+use super::record::{self, Record, is_ixf};
+use super::rows::{Rows, Unit};
 use crate::Options;
-use crate::input::{Input, Location, Scratch};
-use crate::side_files::Locator;
-use crate::text::default_text;
+use crate::binary::Form;
+use crate::input::{Beyond, Content, Input, Inputs, Location, Scratch, Stretch};
+use crate::intake::selection::{self, Mapping};
+use crate::intake::{Assembly, Intake};
+use crate::options::Handling;
+use crate::side_files::SideFiles;
+use crate::splits::{Attempt, Feed, Range, Reader, Splits};
 
-/// The splits at the head of the input that stand for it.
-const SAMPLED_SPLITS: usize = 2;
-/// What a value counts for that fills a side file of unknown size.
-const WHOLE_FILE: u64 = 64 << 10;
 const INDEX_NAME: usize = 34;
 const INDEX_KIND: usize = INDEX_NAME + 4 * (2 + 256);
+/// The indexes that a summary lists.
+const MOST_INDEXES: usize = 100;
+const CUT_OFF: &str = "the file is cut off, as it has no end record; copy or export it again";
 
-/// One or more IXF inputs that load as one.
-pub struct IxfSource {
-    locations: Vec<Location>,
-    sizes: Vec<Option<u64>>,
+pub(crate) struct IxfReader {
     options: Options,
-    columns: Vec<Column>,
-    defaults: Vec<Option<String>>,
-    first: Arc<Mapping>,
-    walk: Mutex<Walk>,
-    /// The input being walked, apart from the walk so that a waiting read can be cancelled.
-    current: Mutex<Arc<Input>>,
-    /// Splits that the sample has taken already.
-    sampled: Mutex<VecDeque<Rows>>,
-    indexes: Mutex<Vec<String>>,
-    taken: Mutex<u64>,
+    pub intakes: Vec<Intake>,
+    /// The table that the first input describes, if there is no other.
+    pub own_table: Option<Table>,
+    seen: Mutex<Seen>,
 }
 
-struct Walk {
-    index: usize,
-    input: Arc<Input>,
-    mapping: Arc<Mapping>,
-    offset: u64,
-    state: State,
+/// How one file's rows become a table's.
+pub(crate) struct Reading {
+    description: Arc<Description>,
+    fields: Mapping,
+    origin: Arc<Origin>,
+    side_files: SideFiles,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum State {
-    Rows,
-    /// The input ended with a record that says that another part follows.
-    Continued,
-    Ended,
+/// What stands among the rows, in input order.
+pub(crate) enum Note {
+    /// An input starts, with a description or as a later part.
+    Start {
+        name: String,
+        is_described: bool,
+    },
+    /// An input ends with a record that says that another part follows.
+    Continued(String),
+    Index(String),
 }
 
-/// For each column its field: as listed, else by name if every field names a column, else by position.
-fn fields_for(
-    columns: &[Column],
-    description: &Description,
-    listed: Option<&[Option<Name>]>,
-    input: &str,
-) -> Result<Vec<Option<usize>>> {
-    let (fields, find) = (&description.fields, |name: &Name| name.find_in(columns.iter().map(|column| &column.name)));
-    let by_name: Vec<_> = fields.iter().map(|field| find(&field.column.name)).collect();
-    let out_of_place = by_name.iter().enumerate().any(|(field, column)| column.is_some_and(|column| column != field));
-    let targets = match listed {
-        Some(listed) if listed.len() == fields.len() && listed.iter().flatten().all(|name| find(name).is_some()) => {
-            listed.iter().map(|name| find(name.as_ref()?)).collect()
-        }
-        None if !by_name.contains(&None) => by_name,
-        None if fields.len() == columns.len() && !out_of_place => (0..fields.len()).map(Some).collect(),
-        _ => {
-            let names = fields.iter().map(|field| field.column.name.to_string()).collect::<Vec<_>>().join(", ");
-            return Err(Error::refused(format!(
-                "{input} has the columns {names}; give the table's column for each with --columns, with - for one to ignore"
-            )));
-        }
-    };
-    let mut mapped = vec![None; columns.len()];
-    for (field, column) in targets.into_iter().enumerate().filter_map(|(field, column)| Some((field, column?))) {
-        if mapped[column].replace(field).is_some() {
-            return Err(Error::refused(format!("two columns of {input} would go to column {}", columns[column].name)));
-        }
-    }
-    crate::source::check_complete(columns, (0..columns.len()).filter(|&column| mapped[column].is_some()), input)
-        .map(|()| mapped)
+#[derive(Default)]
+struct Seen {
+    descriptions: usize,
+    /// The last input, if another part is to follow it.
+    continued: Option<String>,
+    indexes: Vec<String>,
 }
 
-fn mapping(
-    description: Description,
-    columns: &[Column],
-    location: &Location,
-    options: &Options,
-) -> Result<Arc<Mapping>> {
-    let own_folder = match location {
-        Location::Path(path) => path.parent().filter(|folder| *folder != Path::new("")),
-        _ => None,
-    };
-    Ok(Arc::new(Mapping {
-        fields: fields_for(columns, &description, options.columns.as_deref(), &location.name())?,
-        origin: Arc::new(Origin { name: location.name(), preamble: description.bytes.clone(), epilogue: record::END }),
-        side_folders: if options.side_folders.is_empty() {
-            vec![own_folder.unwrap_or(Path::new(".")).to_owned()]
-        } else {
-            options.side_folders.clone()
-        },
-        longest_value: options.max_record,
-        description,
-    }))
+fn describe(input: &Input, options: &Options) -> Result<Arc<Description>> {
+    Description::read(input, options.forces_codepage.then_some(options.conventions.codepage)).map(Arc::new)
 }
 
-impl IxfSource {
+fn lacks_next_part(name: &str) -> Error {
+    Error::refused(format!("{name} is one part of a file; name the next part after it"))
+}
+
+impl IxfReader {
     /// Goes on with the opened first input, to load into `columns` or, without them, into its own.
-    pub(crate) fn open(
+    pub fn open(
         input: Input,
-        locations: Vec<Location>,
-        sizes: Vec<Option<u64>>,
-        options: Options,
-        columns: Option<Vec<Column>>,
-    ) -> Result<Self> {
-        let description = Description::read(&input)?;
-        let columns = columns.unwrap_or_else(|| {
-            let own = description.fields.iter().map(|field| field.column.clone());
-            match &options.columns {
-                None => own.collect(),
-                Some(names) => {
-                    own.zip(names).filter_map(|(column, name)| Some(Column { name: name.clone()?, ..column })).collect()
-                }
-            }
-        });
-        let (offset, input, now) = (description.bytes.len() as u64, Arc::new(input), SystemTime::now());
-        let first = mapping(description, &columns, &locations[0], &options)?;
-        Ok(Self {
-            defaults: columns.iter().map(|column| default_text(column, now)).collect(),
-            walk: Mutex::new(Walk {
-                index: 0,
-                input: input.clone(),
-                mapping: first.clone(),
-                offset,
-                state: State::Rows,
+        inputs: Inputs,
+        mut options: Options,
+        columns: Option<&[Column]>,
+    ) -> Result<Splits<Self>> {
+        let description = describe(&input, &options)?;
+        let own: Vec<_> = description.fields.iter().map(|field| field.column.clone()).collect();
+        let new_table = || selection::new_table(&own, description.primary_key().as_slice(), &options, &input.name);
+        let own_table = columns.is_none().then(new_table).transpose()?;
+        if own_table.is_some() {
+            options.rules.identity.get_or_insert(Handling::Override);
+        }
+        let intakes = Intake::of_all(
+            own_table.as_ref().map_or(columns.unwrap_or_default(), |table| &table.columns),
+            &options.rules,
+        );
+        let (chunk, reader) = (options.chunk, Self { options, intakes, own_table, seen: Mutex::default() });
+        let first = reader.feed(input, &inputs.locations[0], description, true)?;
+        Ok(Splits::new(reader, inputs, first, chunk))
+    }
+
+    fn feed(
+        &self,
+        input: Input,
+        location: &Location,
+        description: Arc<Description>,
+        is_own: bool,
+    ) -> Result<Feed<Reading>> {
+        let names: Vec<_> = description.fields.iter().map(|field| field.column.name.clone()).collect();
+        let layout = Reading {
+            fields: selection::of_named(&self.intakes, &self.options, &names, &input.name)?,
+            origin: Arc::new(Origin {
+                name: input.name.clone(),
+                preamble: description.bytes.clone(),
+                epilogue: record::END,
             }),
-            current: Mutex::new(input),
-            sampled: Mutex::default(),
-            indexes: Mutex::default(),
-            taken: Mutex::default(),
-            locations,
-            sizes,
-            options,
-            columns,
-            first,
-        })
-    }
-
-    /// The columns.
-    pub fn columns(&self) -> Vec<Column> {
-        self.columns.clone()
-    }
-
-    /// The file's primary key, if all its columns are loaded.
-    pub fn primary_key(&self) -> Option<Key> {
-        let key = self.first.description.primary_key()?;
-        let columns =
-            key.columns.iter().map(|&field| self.first.fields.iter().position(|&mapped| mapped == Some(field)));
-        Some(Key { columns: columns.collect::<Option<_>>()?, ..key })
+            side_files: SideFiles::new(location, &self.options),
+            description,
+        };
+        let start = if is_own { layout.description.bytes.len() as u64 } else { 0 };
+        Ok(Feed { input, start, lines_before: 0, layout })
     }
 
     /// What the file defines and a new table does not get.
-    pub fn left_out(&self) -> Vec<String> {
-        let Description { fields, identity, .. } = &self.first.description;
-        let identity = identity
-            .map(|field| format!("the identity of column {}, whose values were loaded", fields[field].column.name));
-        let defaults = fields.iter().filter_map(|field| {
+    pub fn left_out(&self, first: &Reading) -> Vec<String> {
+        let defaults = first.description.fields.iter().filter_map(|field| {
             Some(format!("the default {} of column {}", field.lost_default.as_ref()?, field.column.name))
         });
-        identity.into_iter().chain(defaults).chain(self.indexes.lock().clone()).collect()
+        defaults.chain(self.seen.lock().indexes.clone()).collect()
     }
 
-    /// The rows at the head of the input.
-    pub fn sample(&self, threads: usize) -> Result<(Vec<Batch>, Option<f64>)> {
-        let mut sampled = self.sampled.lock();
-        while sampled.len() < SAMPLED_SPLITS
-            && let Some(rows) = self.next_rows()?
-        {
-            sampled.push_back(rows);
-        }
-        let sampled = &*sampled;
-        let batches = parallel::map(threads, sampled.len(), |index| Ok(self.decode(&sampled[index])?.batch))?;
-        let (taken, total) = self.progress();
-        Ok((batches, total.map(|total| total as f64 / taken.max(1) as f64)))
-    }
-
-    /// Text is checked a column at a time, and cell by cell only if that fails.
-    fn decode(&self, rows: &Rows) -> Result<Decoded> {
-        rows.decode(&self.columns, &self.defaults, false).or_else(|_| rows.decode(&self.columns, &self.defaults, true))
-    }
-
-    fn next_rows(&self) -> Result<Option<Rows>> {
-        let mut walk = self.walk.lock();
-        loop {
-            if walk.state != State::Rows && !self.open_next(&mut walk)? {
-                return Ok(None);
-            }
-            let rows = self.walk_on(&mut walk)?;
-            walk.input.release(walk.offset);
-            *self.taken.lock() = self.sizes[..walk.index].iter().flatten().sum::<u64>() + walk.input.taken(walk.offset);
-            if !rows.records.is_empty() {
-                return Ok(Some(rows));
-            }
-        }
-    }
-
-    fn open_next(&self, walk: &mut Walk) -> Result<bool> {
-        let Some(location) = self.locations.get(walk.index + 1) else {
-            return match walk.state {
-                State::Continued => Err(Error::refused(format!(
-                    "{} is one part of a file; name the next part after it",
-                    walk.input.name
-                ))),
-                _ => Ok(false),
-            };
-        };
-        let input = Arc::new(Input::open(location, self.options.chunk, None)?);
-        *self.current.lock() = input.clone();
-        walk.offset = 0;
-        if walk.state == State::Ended || is_ixf(input.read(0, 16, &mut Scratch::default())?) {
-            let description = Description::read(&input)?;
-            walk.offset = description.bytes.len() as u64;
-            walk.mapping = mapping(description, &self.columns, location, &self.options)?;
-        }
-        (walk.index, walk.input, walk.state) = (walk.index + 1, input, State::Rows);
-        Ok(true)
-    }
-
-    /// Takes about a chunk of whole rows, their values in side files counted.
-    fn walk_on(&self, walk: &mut Walk) -> Result<Rows> {
-        let Description { fields, records_per_row, .. } = &walk.mapping.description;
-        let locators: Vec<_> = fields.iter().filter(|field| field.content == Content::Locator).collect();
-        let mut length = self.options.chunk;
-        loop {
-            let mut bytes = walk.input.read_owned(walk.offset, length)?;
-            let (mut records, mut at, mut whole, mut elsewhere, mut in_row) = (Vec::new(), 0, (0, 0), 0u64, 0);
-            let refuse = |at: usize, problem: &str| {
-                Err(Error::refused(format!("{}, byte {}: {problem}", walk.input.name, walk.offset + at as u64)))
-            };
-            while walk.state == State::Rows && (in_row > 0 || elsewhere < self.options.chunk as u64) {
-                let record = match Record::first_of(&bytes[at..]) {
-                    Next::Whole(record) => record,
-                    Next::Unfinished if bytes.len() == length => break,
-                    Next::Unfinished => {
-                        return refuse(at, "the file is cut off, as it has no end record; copy or export it again");
-                    }
-                    Next::Malformed => {
-                        return refuse(at, "this is no IXF record; a transfer in text mode damages IXF files so");
-                    }
-                };
-                let end = at + record.0.len();
-                match (record.kind(), record.subtype()) {
-                    (b'D', _) if record.number_in_row() == Some(in_row + 1) => {
-                        let (own, data) = (locators.iter().filter(|field| field.record == in_row), &record.0[DATA..]);
-                        for locator in own.filter_map(|field| {
-                            Locator::read(
-                                &data[field.extent.locate(data, field.position, field.column.nullable).ok()??],
-                            )
-                            .ok()?
-                        }) {
-                            elsewhere = elsewhere.saturating_add(locator.length().unwrap_or(WHOLE_FILE));
-                        }
-                        records.push(at as u32..end as u32);
-                        in_row = if in_row + 1 == *records_per_row { 0 } else { in_row + 1 };
-                    }
-                    (b'A', Some(b'E')) if in_row == 0 && walk.input.reaches(walk.offset + end as u64)? => {
-                        return refuse(end, "more follows the end record; load each file by itself");
-                    }
-                    (b'A', Some(b'E')) if in_row == 0 => walk.state = State::Ended,
-                    (b'A', Some(b'C')) if in_row == 0 && !walk.input.reaches(walk.offset + end as u64)? => {
-                        walk.state = State::Continued
-                    }
-                    (b'A', Some(b'I')) => self.note_index(record),
-                    (b'A', subtype) if subtype != Some(b'E') => {}
-                    _ => return refuse(at, &format!("data record {} of a row is missing", in_row + 1)),
-                }
-                at = end;
-                if in_row == 0 {
-                    whole = (at, records.len());
-                }
-            }
-            if whole.0 > 0 {
-                bytes.truncate(whole.0);
-                records.truncate(whole.1);
-                walk.offset += whole.0 as u64;
-                return Ok(Rows { mapping: walk.mapping.clone(), bytes, records });
-            }
-            if length >= self.options.max_record {
-                return refuse(
-                    0,
-                    &format!("a row is longer than {} bytes; raise --max-record-size", self.options.max_record),
-                );
-            }
-            length = self.options.max_record.min(length * 4);
-        }
-    }
-
-    fn note_index(&self, record: Record) {
-        let length = record
-            .0
-            .get(INDEX_NAME..INDEX_NAME + 2)
-            .map_or(0, |length| usize::from(length[0]) | usize::from(length[1]) << 8);
-        let name = String::from_utf8_lossy(record.0.get(INDEX_NAME + 2..INDEX_NAME + 2 + length).unwrap_or_default());
-        let note = match record.0.get(INDEX_KIND) {
-            Some(b'P') => return,
-            Some(b'U') => format!("the unique index {name}"),
-            _ => format!("the index {name}"),
-        };
-        let mut indexes = self.indexes.lock();
-        if !indexes.contains(&note) && indexes.len() < 100 {
-            indexes.push(note);
-        }
+    /// Fails if the last input has asked for another.
+    pub fn check_end(&self) -> Result<()> {
+        self.seen.lock().continued.as_deref().map_or(Ok(()), |name| Err(lacks_next_part(name)))
     }
 }
 
-impl Source for IxfSource {
-    fn next_split(&self) -> Result<Option<Box<dyn Split + '_>>> {
-        let sampled = self.sampled.lock().pop_front();
-        let rows = sampled.map_or_else(|| self.next_rows(), |rows| Ok(Some(rows)))?;
-        Ok(rows.map(|rows| certain_split(move || self.decode(&rows))))
+/// A split in the making.
+struct Decoder<'a> {
+    reader: &'a IxfReader,
+    assembly: Assembly<'a>,
+    records: u64,
+    rejects: Vec<Reject>,
+    notes: Vec<Note>,
+    trusts_text: bool,
+}
+
+impl Decoder<'_> {
+    fn read(&mut self, Range { feed, starts, .. }: &Range<Reading>) -> Result<u64> {
+        let (input, description) = (&feed.input, &feed.layout.description);
+        let refuse = |offset: u64, problem: &str| Error::refused(format!("{}, byte {offset}: {problem}", input.name));
+        if starts.0 == feed.start {
+            self.notes.push(Note::Start { name: input.name.clone(), is_described: feed.start > 0 });
+        }
+        let (mut rows, mut last_subtype) = (Rows::new(description), None);
+        let end = input.in_pieces(*starts, description.fields.len(), &self.reader.options, |stretch, offset| {
+            let (Stretch { data, beyond, last_start }, mut at) = (stretch, 0);
+            rows.clear();
+            while at <= last_start && at < data.len() && last_subtype != Some(b'E') {
+                match rows.take(data, at) {
+                    Unit::Row(end) => (at, last_subtype) = (end, None),
+                    Unit::Application(record) => {
+                        self.notes.extend(index_in(record).map(Note::Index));
+                        (at, last_subtype) = (at + record.0.len(), record.subtype());
+                    }
+                    Unit::Unfinished if beyond == Beyond::End => return Err(refuse(offset + at as u64, CUT_OFF)),
+                    Unit::Unfinished => break,
+                    Unit::Faulty(at, problem) => return Err(refuse(offset + at as u64, &problem)),
+                }
+            }
+            if last_subtype == Some(b'E') && input.reaches(offset + at as u64)? {
+                return Err(refuse(offset + at as u64, "more follows the end record; load each file by itself"));
+            }
+            self.convert(&feed.layout, &rows, &data[..at]);
+            Ok(at)
+        })?;
+        // The range that has the last record answers for the end.
+        match last_subtype {
+            Some(b'E') => {}
+            _ if end == starts.0 && end > feed.start || input.reaches(end)? => {}
+            Some(b'C') => self.notes.push(Note::Continued(input.name.clone())),
+            _ => return Err(refuse(end, CUT_OFF)),
+        }
+        Ok(end)
     }
 
-    fn progress(&self) -> (u64, Option<u64>) {
-        (*self.taken.lock(), self.sizes.iter().copied().sum())
+    fn convert(&mut self, reading: &Reading, rows: &Rows, data: &[u8]) {
+        let mut spans = Vec::new();
+        for (column, field) in reading.fields.iter().enumerate().filter_map(|(column, field)| Some((column, (*field)?)))
+        {
+            let (field, filler) = (&reading.description.fields[field], self.assembly.column(column));
+            for row in rows.locate(field, data, &mut spans) {
+                filler.reject(
+                    row,
+                    None,
+                    "its record is too short or has no valid NULL mark; export the table again".into(),
+                );
+            }
+            field.content.fill(filler, data, &spans, self.trusts_text, &reading.side_files);
+        }
+        let faults = self.assembly.faults(rows.count(), &reading.fields);
+        self.assembly.end_piece(rows.count(), data.len(), faults.iter().map(|(_, cause)| cause.row));
+        for (column, cause) in faults {
+            let (record, bytes) = (self.records + cause.row as u64, data[rows.bytes_of(cause.row)].to_vec());
+            self.rejects.push(self.assembly.reject(record, &reading.origin, Some(column), cause, bytes));
+        }
+        self.records += rows.count() as u64;
+    }
+}
+
+/// The index that a record defines, unless that is the primary key.
+fn index_in(record: Record) -> Option<String> {
+    let kind = match record.0.get(INDEX_KIND).filter(|_| record.subtype() == Some(b'I'))? {
+        b'P' => return None,
+        b'U' => "unique index",
+        _ => "index",
+    };
+    let (length, name) = record.0[INDEX_NAME..].split_first_chunk()?;
+    Some(format!("the {kind} {}", String::from_utf8_lossy(name.get(..u16::from_le_bytes(*length).into())?)))
+}
+
+impl Reader for IxfReader {
+    type Layout = Reading;
+    type Notes = Vec<Note>;
+
+    fn open(&self, location: &Location, first: &Feed<Reading>) -> Result<Feed<Reading>> {
+        let input = Input::open(location, self.options.chunk, Content::Binary)?;
+        let is_own = is_ixf(input.read(0, 16, &mut Scratch::default())?);
+        let description = if is_own { describe(&input, &self.options)? } else { first.layout.description.clone() };
+        self.feed(input, location, description, is_own)
     }
 
-    fn skip(&self) -> Result<()> {
-        while self.next_rows()?.is_some() {}
+    fn guess_start(&self, feed: &Feed<Reading>, offset: u64, limit: u64) -> Result<u64> {
+        let (mut scratch, mut rows, mut length) = (Scratch::default(), Rows::new(&feed.layout.description), 16 << 10);
+        loop {
+            let data = feed.input.read(offset + 1, length, &mut scratch)?;
+            let mut starts_rows = |start: &usize| match rows.take(data, *start) {
+                Unit::Row(next) => !matches!(rows.take(data, next), Unit::Faulty(..)),
+                _ => false,
+            };
+            let mut candidates = memchr::memmem::find_iter(data, b"D001").filter_map(|found| found.checked_sub(6));
+            match candidates.find(&mut starts_rows) {
+                Some(start) => return Ok(offset + 1 + start as u64),
+                None if data.len() < length || offset + length as u64 > limit => return Ok(limit + 1),
+                None => length *= 4,
+            }
+        }
+    }
+
+    fn walk(&self, feed: &Feed<Reading>, start: u64) -> Option<u64> {
+        let description = &feed.layout.description;
+        description.fields.iter().find(|field| field.content.form == Form::Locator)?;
+        let mut rows = Rows::new(description);
+        Some(feed.input.walk(start, &self.options, |data, _| {
+            rows.clear();
+            match rows.take(data, 0) {
+                Unit::Row(end) => Some((end, rows.weight(data))),
+                Unit::Application(record) => Some((record.0.len(), 0)),
+                Unit::Unfinished | Unit::Faulty(..) => None,
+            }
+        }))
+    }
+
+    fn decode(&self, ranges: &[Range<Reading>], bytes: u64, trusts_text: bool) -> Result<Attempt<Vec<Note>>> {
+        let assembly = Assembly::new(&self.intakes, bytes);
+        let mut decoder =
+            Decoder { reader: self, assembly, records: 0, rejects: Vec::new(), notes: Vec::new(), trusts_text };
+        let end = ranges.iter().try_fold(0, |_, range| decoder.read(range))?;
+        Ok(Attempt { decoded: decoder.assembly.finish(decoder.rejects)?.0, notes: decoder.notes, end: (end, 0) })
+    }
+
+    fn confirm(&self, notes: Vec<Note>) -> Result<()> {
+        let mut seen = self.seen.lock();
+        for note in notes {
+            match note {
+                Note::Start { name, is_described } => match (seen.continued.take(), is_described) {
+                    (None, true) => seen.descriptions += 1,
+                    (Some(earlier), true) => return Err(lacks_next_part(&earlier)),
+                    (Some(_), false) if seen.descriptions == 1 => {}
+                    (_, false) => {
+                        return Err(Error::refused(format!(
+                            "{name} is neither an IXF file nor a later part of the first input"
+                        )));
+                    }
+                },
+                Note::Continued(name) => seen.continued = Some(name),
+                Note::Index(index) if seen.indexes.contains(&index) || seen.indexes.len() == MOST_INDEXES => {}
+                Note::Index(index) => seen.indexes.push(index),
+            }
+        }
         Ok(())
-    }
-
-    fn cancel(&self) {
-        self.current.lock().cancel();
     }
 }

@@ -4,11 +4,11 @@ use arrow_array::ArrayRef;
 use arrow_buffer::{BooleanBufferBuilder, NullBuffer};
 use longshore_core::calendar::join_picos;
 use longshore_core::simd::{mask_of, set_bits, vectorized};
-use longshore_core::values::{float_key, real_of};
 use longshore_core::{ColumnType, Error, Result, Shape, StringsBuilder, Values};
 
 use super::quick::{Block, DECLINED, LANES, Lanes};
-use super::{Cells, Conventions, Problem, Span, print, strings, value, with_repeated};
+use super::rescale::Rescale;
+use super::{Cells, Conventions, Problem, Span, strings, value, with_repeated};
 
 /// A cell that was not accepted. Its row holds a filler, and the caller drops that row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +37,7 @@ pub(super) enum Leeway {
 
 /// A column in the making.
 pub struct ColumnBuilder {
-    pub(super) ty: ColumnType,
+    pub(crate) ty: ColumnType,
     nullable: bool,
     values: Builder,
     valid: BooleanBufferBuilder,
@@ -131,57 +131,32 @@ impl ColumnBuilder {
         self.valid.append_packed_range(0..rows, bytemuck::cast_slice(filled));
     }
 
-    /// Adds numbers of type `from`, as [`Values`] holds them. Returns the row, value and reason of
-    /// each that this column does not hold exactly.
-    #[inline(always)]
+    /// Whether a row is not NULL.
+    pub(crate) fn is_filled(&self, row: usize) -> bool {
+        self.valid.get_bit(row)
+    }
+
+    /// Adds numbers of type `from`, with a bit in `filled` for each that is not NULL, if plain
+    /// arithmetic shows that this column holds them all. Returns whether it did.
     pub(crate) fn append_numbers(
         &mut self,
         from: ColumnType,
-        numbers: impl ExactSizeIterator<Item = Option<i128>>,
-    ) -> Vec<(usize, Option<String>, String)> {
-        let (rows, mut faults, mut data, mut spans) = (numbers.len(), Vec::new(), Vec::new(), Vec::new());
-        let mut filled = vec![0u64; rows.div_ceil(64)];
-        if from == self.ty {
-            let numbers = numbers.enumerate().map(|(row, number)| {
-                filled[row / 64] |= u64::from(number.is_some()) << (row % 64);
-                number.unwrap_or(0)
-            });
-            match &mut self.values {
-                Builder::Ints(out) => out.extend(numbers.map(|number| number as i64)),
-                Builder::Wide(out) => out.extend(numbers),
-                Builder::Strings(_) => {}
-            }
-            self.append_validity(&filled, rows, &mut faults);
-        } else {
-            // The shortest text of a REAL would read as another DOUBLE.
-            let widens = (from, self.ty) == (ColumnType::Real, ColumnType::Double);
-            for number in numbers {
-                let start = data.len();
-                match number {
-                    Some(key) if widens => print::write_number(
-                        self.ty,
-                        float_key(real_of(key as i64).into()).into(),
-                        &Conventions::PLAIN,
-                        &mut data,
-                    ),
-                    Some(number) => print::write_number(from, number, &Conventions::PLAIN, &mut data),
-                    None => {}
-                }
-                spans.push(Span::new(start, data.len() - start, false));
-            }
-            self.append(
-                &Cells { data: &data, spans: &spans, doubled: None, is_utf8: true, conventions: &Conventions::PLAIN },
-                &mut faults,
-            );
-        }
-        let explain = |Fault { row, problem }| {
-            let value = spans
-                .get(row)
-                .filter(|span| !span.is_null())
-                .map(|span| String::from_utf8_lossy(span.of(&data)).into_owned());
-            (row, value.clone(), problem.explain(self.ty, &value.unwrap_or_default(), &Conventions::PLAIN))
+        numbers: &Values,
+        filled: &[u64],
+        faults: &mut Vec<Fault>,
+    ) -> bool {
+        let Some(rescale) = Rescale::between(from, self.ty).filter(|rescale| rescale.suits(numbers)) else {
+            return false;
         };
-        faults.into_iter().map(explain).collect()
+        let rescaled = (0..numbers.len()).map(|row| numbers.number(row).wrapping_mul(rescale.factor));
+        match (&mut self.values, numbers) {
+            (Builder::Ints(out), Values::Ints(numbers)) if rescale.factor == 1 => out.extend_from_slice(numbers),
+            (Builder::Ints(out), _) => out.extend(rescaled.map(|number| number as i64)),
+            (Builder::Wide(out), _) => out.extend(rescaled),
+            (Builder::Strings(_), _) => return false,
+        }
+        self.append_validity(filled, numbers.len(), faults);
+        true
     }
 
     /// The values so far that were accepted in another form.
@@ -249,6 +224,7 @@ fn read_quickly(ty: ColumnType, cells: &Cells, leeway: Leeway, out: &mut Vec<i64
     use Leeway::{Full, Printed};
     let Conventions { point, date, time, timestamp, .. } = cells.conventions;
     let (point, scale, limit) = (*point, ty.scale().into(), value::greatest(ty).min(i64::MAX.into()) as u64);
+    let implied = cells.conventions.implied_places(ty);
     macro_rules! each {
         (|$block:ident| $read:expr) => {
             each_block(
@@ -260,6 +236,8 @@ fn read_quickly(ty: ColumnType, cells: &Cells, leeway: Leeway, out: &mut Vec<i64
         };
     }
     match (ty, leeway) {
+        (_, Full) if implied > 0 && ty.bounds().is_some() && implied != ty.scale() => each!(|_block| [DECLINED; LANES]),
+        (Decimal { .. }, Full) if implied > 0 => each!(|block| block.exact::<false, false>(point, 0, limit)),
         (SmallInt | Integer | BigInt, Full) => each!(|block| block.exact::<false, false>(point, 0, limit)),
         (Decimal { .. }, Full) => each!(|block| block.exact::<true, false>(point, scale, limit)),
         (BigInt, Printed { greatest, .. }) => each!(|block| block.exact::<false, true>(point, 0, limit.min(greatest))),

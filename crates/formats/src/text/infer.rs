@@ -337,13 +337,18 @@ impl InferringBuilder {
                 .merge(Evidence { whole_digits: digits.saturating_sub(ty.scale().into()), ..Evidence::default() });
         }
         let spellings = match std::mem::replace(&mut self.spellings, Spellings::NotKept) {
-            Spellings::NotKept => (ColumnType::SmallInt, new_null_array(&ColumnType::SmallInt.arrow(), values.len())),
+            Spellings::NotKept => Self::no_spellings(values.len()),
             Spellings::Lengths(lengths, mut valid) => {
                 (ColumnType::SmallInt, Arc::new(Int16Array::new(lengths.into(), valid.finish())) as ArrayRef)
             }
             Spellings::Texts(texts) => (ANY_TEXT, texts.finish()?),
         };
         Ok([(ty, values), spellings])
+    }
+
+    /// What stands for the spellings of a column that needs none.
+    pub fn no_spellings(rows: usize) -> (ColumnType, ArrayRef) {
+        (ColumnType::SmallInt, new_null_array(&ColumnType::SmallInt.arrow(), rows))
     }
 
     /// The type that cells were read as, if it was not text and any was more than NULL.

@@ -5,14 +5,17 @@
 
 mod column;
 mod infer;
+mod lenient;
 mod moment;
 mod number;
 mod pattern;
 mod print;
 mod problem;
 mod quick;
+mod rescale;
 mod respell;
 mod strings;
+mod trim;
 mod unquote;
 mod value;
 
@@ -20,10 +23,14 @@ use std::borrow::Cow;
 
 pub use self::column::{ColumnBuilder, Fault, read_value};
 pub use self::infer::{Evidence, InferringBuilder, is_plain_text};
+pub(crate) use self::lenient::mend;
 pub use self::pattern::Pattern;
 pub use self::print::{Printer, default_text, now_as};
+pub(crate) use self::print::{with_dots, write_number};
 pub use self::problem::Problem;
+pub(crate) use self::quick::{ZEROS, eight_digits, not_digits};
 pub use self::respell::respell;
+pub(crate) use self::trim::{trim_end, trim_start};
 use crate::CodePage;
 
 /// How an input spells its values.
@@ -31,6 +38,10 @@ use crate::CodePage;
 pub struct Conventions {
     /// The decimal point.
     pub point: u8,
+    /// Whether a comma or a colon is a decimal point too, as in ASC.
+    pub any_point: bool,
+    /// Where the point is in a DECIMAL that is written without one.
+    pub implied: ImpliedPoint,
     /// The encoding of text.
     pub codepage: CodePage,
     /// Whether this is Db2's DEL, where binary values are raw bytes and not hexadecimal, and
@@ -44,10 +55,49 @@ pub struct Conventions {
     pub timestamp: Option<Pattern>,
 }
 
+/// Where the point is in a number that has none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ImpliedPoint {
+    /// At its end.
+    None,
+    /// Before as many digits as the column's scale.
+    OfColumn,
+    /// Before so many digits.
+    Places(u8),
+}
+
 impl Conventions {
     /// Those of a CSV file about which nothing is said.
-    pub const PLAIN: Self =
-        Self { point: b'.', codepage: CodePage::Utf8, del: false, date: None, time: None, timestamp: None };
+    pub const PLAIN: Self = Self {
+        point: b'.',
+        any_point: false,
+        implied: ImpliedPoint::None,
+        codepage: CodePage::Utf8,
+        del: false,
+        date: None,
+        time: None,
+        timestamp: None,
+    };
+
+    /// Those of a binary format's text and bytes.
+    pub(crate) const fn raw(codepage: CodePage) -> Self {
+        let mut conventions = Self::PLAIN;
+        (conventions.codepage, conventions.del) = (codepage, true);
+        conventions
+    }
+
+    fn point_in(&self, number: &[u8]) -> u8 {
+        let other = self.any_point.then(|| number.iter().copied().find(|byte| b",:".contains(byte)));
+        other.flatten().unwrap_or(self.point)
+    }
+
+    fn implied_places(&self, ty: longshore_core::ColumnType) -> u8 {
+        match self.implied {
+            ImpliedPoint::None => 0,
+            ImpliedPoint::OfColumn => ty.scale(),
+            ImpliedPoint::Places(places) => places,
+        }
+    }
 }
 
 /// Where a cell's text lies, without any quotes around it.

@@ -40,12 +40,7 @@ impl<'a> Printer<'a> {
                 bytes if self.ty.is_text() || self.ty.is_binary() && self.conventions.del => {
                     out.extend_from_slice(bytes)
                 }
-                bytes if self.ty.is_binary() => out.extend(
-                    bytes
-                        .iter()
-                        .flat_map(|byte| [byte >> 4, byte & 15])
-                        .map(|nibble| b"0123456789ABCDEF"[usize::from(nibble)]),
-                ),
+                bytes if self.ty.is_binary() => out.extend_from_slice(hex::encode_upper(bytes).as_bytes()),
                 bytes => with_point(
                     &DecFloat::decode(bytes).map(|value| value.to_string()).unwrap_or_default(),
                     self.conventions,
@@ -137,13 +132,27 @@ pub fn now_as(ty: ColumnType, now: SystemTime) -> String {
     String::from_utf8_lossy(&text).into_owned()
 }
 
+/// Printed times and timestamps in Db2's form, such as `2024-03-07-13.05.00`.
+pub(crate) fn with_dots(ty: ColumnType, printed: Strings) -> Strings {
+    let places: &[(usize, u8)] = match ty {
+        ColumnType::Time => &[(2, b'.'), (5, b'.')],
+        ColumnType::Timestamp { .. } => &[(10, b'-'), (13, b'.'), (16, b'.')],
+        _ => return printed,
+    };
+    let mut bytes = printed.bytes.to_vec();
+    for (&start, _) in printed.offsets.iter().zip(printed.lengths()).filter(|(_, length)| *length > 0) {
+        places.iter().for_each(|&(place, byte)| bytes[start as usize + place] = byte);
+    }
+    Strings { bytes: bytes.into(), ..printed }
+}
+
 fn with_point(text: &str, conventions: &Conventions, out: &mut Vec<u8>) {
     out.extend(text.bytes().map(|byte| if byte == b'.' { conventions.point } else { byte }));
 }
 
 /// Appends a value that [`Values`] holds as a number.
 #[inline(always)]
-pub(super) fn write_number(ty: ColumnType, value: i128, conventions: &Conventions, out: &mut Vec<u8>) {
+pub(crate) fn write_number(ty: ColumnType, value: i128, conventions: &Conventions, out: &mut Vec<u8>) {
     let mut float = |text: &str| {
         with_point(
             text.strip_suffix("inf").map(|sign| format!("{sign}Infinity")).as_deref().unwrap_or(text),
@@ -154,6 +163,7 @@ pub(super) fn write_number(ty: ColumnType, value: i128, conventions: &Convention
     match ty {
         ColumnType::Real => float(ryu::Buffer::new().format(real_of(value as i64))),
         ColumnType::Double => float(ryu::Buffer::new().format(float_of(value as i64))),
+        ColumnType::Boolean if conventions.del => out.push(b'0' + u8::from(value != 0)),
         ColumnType::Boolean => out.extend_from_slice(if value == 0 { b"false" } else { b"true" }),
         ColumnType::Date => match &conventions.date {
             Some(pattern) => pattern.write(value as i64, Clock::default(), out),

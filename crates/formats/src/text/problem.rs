@@ -36,6 +36,7 @@ impl Problem {
             Time => (&conventions.time, "--time-format", "23:59:59"),
             _ => (&conventions.timestamp, "--timestamp-format", "2024-12-31 23:59:59"),
         };
+        let (padded, text) = (text, text.trim());
         let means_null = ["null", "\\n", "na", "n/a", "#n/a", "none", "nan", "-", "?"]
             .iter()
             .any(|word| text.eq_ignore_ascii_case(word));
@@ -64,6 +65,9 @@ impl Problem {
             (Self::TooPrecise, Date) => "has a time of day, which DATE would lose; remove it or use TIMESTAMP".into(),
             (Self::TooPrecise, _) => {
                 format!("{ty} would have to round it; round it yourself or use a type with more digits")
+            }
+            (Self::TooLong(length), _) if conventions.any_point && padded.ends_with(' ') => {
+                format!("{length} characters with the trailing blanks do not fit {ty}; add the modifier striptblanks")
             }
             (Self::TooLong(length), _) => {
                 format!(

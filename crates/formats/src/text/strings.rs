@@ -7,32 +7,30 @@ use longshore_core::{ColumnType, StringsBuilder};
 
 use super::{Cells, Fault, Problem, Span, number, unquote};
 
-/// Appends text cells, a string for each. NULLs and faulty cells get one too.
+/// Appends text cells in a code page that keeps ASCII, a string for each. NULLs and faulty cells get one too.
 pub fn append_text(ty: ColumnType, cells: &Cells, out: &mut StringsBuilder, faults: &mut Vec<Fault>) {
     let first = out.offsets.len() - 1;
+    let mut unpadded = Vec::new();
+    let cells = if ty.ignores_trailing_blanks() {
+        unpadded.extend_from_slice(cells.spans);
+        super::trim_end(cells.data, &mut unpadded, b' ');
+        &Cells { spans: &unpadded, ..*cells }
+    } else {
+        cells
+    };
     let longest = vectorized(
         #[inline(always)]
         || cells.spans.iter().fold(0, |longest, span| span.length().max(longest)),
     );
-    let unpadded = || -> Vec<Span> {
-        let unpadded =
-            |span: &Span| Span::new(span.start(), without_padding(span.of(cells.data)).len(), span.is_quoted());
-        cells.spans.iter().map(unpadded).collect()
-    };
-    let is_char = ty.ignores_trailing_blanks();
-    if cells.is_utf8 {
-        let first_byte = out.bytes.len();
-        copy(cells, longest, out);
-        if is_char && memchr::memchr(b' ', &out.bytes[first_byte..]).is_some() {
-            out.truncate(first);
-            copy(&Cells { spans: &unpadded(), ..*cells }, longest, out);
-        }
-    } else {
-        for (row, &span) in if is_char { unpadded().into() } else { Cow::from(cells.spans) }.iter().enumerate() {
-            let bytes = cells.bytes(span);
-            let text = cells.conventions.codepage.decode(&bytes);
-            faults.extend(text.is_none().then_some(Fault { row, problem: Problem::NotInCodePage }));
-            out.push(text.unwrap_or_default().as_bytes());
+    let (first_byte, codepage) = (out.bytes.len(), cells.conventions.codepage);
+    copy(cells, longest, out);
+    if !cells.is_utf8 && !out.bytes[first_byte..].is_ascii() {
+        out.truncate(first);
+        for (row, &span) in cells.spans.iter().enumerate() {
+            if !codepage.decode_into(&cells.bytes(span), &mut out.bytes) {
+                faults.push(Fault { row, problem: Problem::NotInCodePage });
+            }
+            out.end_string();
         }
     }
     // No code page has more characters than bytes.
@@ -46,13 +44,6 @@ pub fn append_text(ty: ColumnType, cells: &Cells, out: &mut StringsBuilder, faul
             faults.extend((characters > limit).then_some(Fault { row, problem: Problem::TooLong(characters) }));
         }
     }
-}
-
-fn without_padding(mut text: &[u8]) -> &[u8] {
-    while let Some(shorter) = text.strip_suffix(b"        ") {
-        text = shorter;
-    }
-    &text[..text.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1)]
 }
 
 fn copy(cells: &Cells, longest: usize, out: &mut StringsBuilder) {
@@ -89,7 +80,7 @@ pub fn read_bytes<'a>(ty: ColumnType, cells: &Cells<'a>, span: Span) -> Result<C
     let text = span.of(cells.data).trim_ascii();
     let mut bytes = match ty {
         ColumnType::DecFloat { digits } => {
-            return Ok(number::decfloat(text, cells.conventions.point, digits)?.encode().to_vec().into());
+            return Ok(number::decfloat(text, cells.conventions.point_in(text), digits)?.encode().to_vec().into());
         }
         _ if cells.conventions.del => cells.bytes(span),
         _ => from_hexadecimal(text).ok_or(Problem::Malformed)?.into(),
@@ -104,9 +95,7 @@ pub fn read_bytes<'a>(ty: ColumnType, cells: &Cells<'a>, span: Span) -> Result<C
     Ok(bytes)
 }
 
-fn from_hexadecimal(text: &[u8]) -> Option<Vec<u8>> {
+pub fn from_hexadecimal(text: &[u8]) -> Option<Vec<u8>> {
     let digits = text.strip_prefix(b"\\x").or(text.strip_prefix(b"0x")).unwrap_or(text);
-    let (pairs, []) = digits.as_chunks::<2>() else { return None };
-    let nibble = |digit: u8| char::from(digit).to_digit(16);
-    pairs.iter().map(|&[high, low]| Some((nibble(high)? << 4 | nibble(low)?) as u8)).collect()
+    hex::decode(digits).ok()
 }

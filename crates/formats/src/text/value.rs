@@ -2,7 +2,7 @@
 
 use longshore_core::calendar::{SECONDS_PER_DAY, join_picos};
 use longshore_core::values::{float_key, real_key};
-use longshore_core::{ColumnType, POWERS_OF_TEN, Shape};
+use longshore_core::{ColumnType, Shape};
 
 use super::moment::{Clock, Moment};
 use super::number::{self, Number};
@@ -10,12 +10,16 @@ use super::{Conventions, Pattern, Problem};
 
 /// The greatest unscaled value of an exact number type.
 pub fn greatest(ty: ColumnType) -> i128 {
-    match ty {
-        ColumnType::SmallInt => i16::MAX.into(),
-        ColumnType::Integer => i32::MAX.into(),
-        ColumnType::Decimal { precision, .. } => POWERS_OF_TEN[usize::from(precision)] - 1,
-        _ => i64::MAX.into(),
+    ty.bounds().map_or(i64::MAX.into(), |(_, greatest)| greatest)
+}
+
+/// A cell of an exact number type, with any implied point in its place.
+pub fn exact(ty: ColumnType, text: &[u8], conventions: &Conventions) -> Option<Number> {
+    let mut number = Number::read(text, conventions.point_in(text))?;
+    if number.fraction_digits.is_none() && !number.has_exponent {
+        number.exponent -= i32::from(conventions.implied_places(ty));
     }
+    Some(number)
 }
 
 pub fn boolean(text: &[u8]) -> Option<bool> {
@@ -34,8 +38,8 @@ pub fn read(ty: ColumnType, text: &[u8], conventions: &Conventions, changed: &mu
         |pattern: &Option<Pattern>| pattern.as_ref().map_or_else(|| Moment::read(text), |pattern| pattern.read(text));
     match ty {
         ColumnType::Boolean => boolean(text).map(i128::from).ok_or(Problem::Malformed),
-        ColumnType::Real => number::float(text, conventions.point).map(|real| real_key(real).into()),
-        ColumnType::Double => number::float(text, conventions.point).map(|double| float_key(double).into()),
+        ColumnType::Real => number::float(text, conventions.point_in(text)).map(|real| real_key(real).into()),
+        ColumnType::Double => number::float(text, conventions.point_in(text)).map(|double| float_key(double).into()),
         ColumnType::Date => match moment(&conventions.date)? {
             Moment { offset: Some(_), .. } => Err(Problem::Zone),
             Moment { clock: Some(Clock { seconds, picos, .. }), .. } if (seconds, picos) != (0, 0) => {
@@ -68,9 +72,9 @@ pub fn read(ty: ColumnType, text: &[u8], conventions: &Conventions, changed: &mu
             Ok(if ty.shape() == Shape::Wide { join_picos(micros, picos) } else { micros.into() })
         }
         _ => {
-            let value = Number::read(text, conventions.point).ok_or(Problem::Malformed)?.scaled(ty.scale())?;
-            let least = -greatest(ty) - i128::from(!matches!(ty, ColumnType::Decimal { .. }));
-            if (least..=greatest(ty)).contains(&value) { Ok(value) } else { Err(Problem::OutOfRange) }
+            let value = exact(ty, text, conventions).ok_or(Problem::Malformed)?.scaled(ty.scale())?;
+            let (least, greatest) = ty.bounds().unwrap_or_default();
+            if (least..=greatest).contains(&value) { Ok(value) } else { Err(Problem::OutOfRange) }
         }
     }
 }

@@ -8,7 +8,6 @@ use longshore_store::{Checked, Duplicates};
 
 pub fn keep(
     checked: &Checked,
-    table: &Table,
     source: &FileSource,
     files: &mut RejectFiles,
     threads: usize,
@@ -18,7 +17,7 @@ pub fn keep(
     progress.set(0, Some(checked.duplicate_count()));
     for groups in checked.groups_with_duplicates()?.chunks(threads) {
         for rejects in parallel::map(threads, groups.len(), |index| {
-            Ok(as_rejects(&checked.duplicates(&groups[index])?, table, source))
+            Ok(as_rejects(&checked.duplicates(&groups[index])?, &checked.table, source))
         })? {
             files.keep(&rejects)?;
             progress.advance(rejects.len() as u64);
@@ -28,7 +27,7 @@ pub fn keep(
 }
 
 fn as_rejects(Duplicates { batch, causes }: &Duplicates, table: &Table, source: &FileSource) -> Vec<Reject> {
-    let ((writer, origin), conventions) = (source.writer(batch, table), Conventions::PLAIN);
+    let ((records, origin), conventions) = (source.records_of(batch, table), Conventions::PLAIN);
     let describe = |key: &longshore_core::Key| {
         let printers: Vec<_> = key
             .columns
@@ -44,8 +43,7 @@ fn as_rejects(Duplicates { batch, causes }: &Duplicates, table: &Table, source: 
     };
     let keys: Vec<_> = table.keys.iter().map(describe).collect();
     let reject = |(row, &(record, key)): (usize, &(u64, usize))| {
-        let ((printers, names, reason), mut bytes) = (&keys[key], Vec::new());
-        writer.write(row..row + 1, &mut bytes);
+        let ((printers, names, reason), bytes) = (&keys[key], records.get(row).to_vec());
         let value = printers.iter().filter_map(|printer| printer.text(row)).collect::<Vec<_>>().join(", ");
         Reject {
             record,

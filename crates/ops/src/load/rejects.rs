@@ -9,7 +9,7 @@ use longshore_formats::input::Location;
 use longshore_formats::text::now_as;
 use longshore_pipeline::{Counts, RejectFiles};
 
-use super::{LoadRequest, RejectLimit};
+use super::{Destination, LoadRequest, RejectLimit};
 
 /// A REPLACE that rejects more has probably misread its input, and would destroy good rows.
 const REPLACE_LIMIT: RejectLimit = RejectLimit::Percent(1.0);
@@ -18,6 +18,8 @@ pub struct Rejects {
     pub files: RejectFiles,
     limit: Option<RejectLimit>,
     count: u64,
+    /// What a failure leaves.
+    outcome: &'static str,
 }
 
 fn same_file(a: &Path, b: &Path) -> bool {
@@ -31,23 +33,18 @@ impl Rejects {
     /// `extension` suits the records, if no file is named for them.
     pub fn new(request: &LoadRequest, extension: &str) -> Result<Self> {
         let limit = request.max_rejects.or(request.replace.then_some(REPLACE_LIMIT));
-        let Some(path) = &request.rejects else {
-            let table: String = request
-                .table
-                .name
-                .spelling()
-                .chars()
-                .take(40)
-                .map(|c| if c.is_alphanumeric() { c } else { '_' })
-                .collect();
+        let outcome =
+            if let Destination::File(_) = request.into { "no file was written" } else { "the table is unchanged" };
+        let Some(path) = request.rejects.as_ref().or(request.format.dump_file.as_ref()) else {
+            let (folder, name) = match &request.into {
+                Destination::Tables(tables) => (request.database.join("rejects"), tables[0].name.spelling().into()),
+                Destination::File(file) => (file.folder().unwrap_or_default(), format!("{}-rejects", file.name())),
+            };
+            let table: String = name.chars().take(60).map(|c| if c.is_alphanumeric() { c } else { '_' }).collect();
             let moment =
                 now_as(ColumnType::timestamp(6), SystemTime::now()).replace(['-', ':'], "").replace([' ', '.'], "-");
             let name = format!("{table}-{moment}-{}.{}", std::process::id(), extension);
-            return Ok(Self {
-                files: RejectFiles::if_needed(request.database.join("rejects").join(name)),
-                limit,
-                count: 0,
-            });
+            return Ok(Self { files: RejectFiles::if_needed(folder.join(name)), limit, count: 0, outcome });
         };
         let is_input = |input: &Location| match input {
             Location::Path(input) => same_file(input, path),
@@ -60,7 +57,7 @@ impl Rejects {
                 path.display()
             )));
         }
-        Ok(Self { files: RejectFiles::at(path.clone())?, limit, count: 0 })
+        Ok(Self { files: RejectFiles::at(path.clone())?, limit, count: 0, outcome })
     }
 
     /// Keeps rejects, and fails at the first one past a limit in records.
@@ -92,6 +89,6 @@ impl Rejects {
             Ok(paths) => paths.map(|paths| paths.to_string()).unwrap_or_default(),
             Err(error) => return error,
         };
-        Error::refused(format!("{cause}; the table is unchanged\n  {}\n{kept}", self.files.examples().join("\n  ")))
+        Error::refused(format!("{cause}; {}\n  {}\n{kept}", self.outcome, self.files.examples().join("\n  ")))
     }
 }

@@ -5,26 +5,30 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use longshore_core::{Column, Error, Phase, Result, TableName};
+use longshore_core::{Changes, Column, CompileExpr, Error, Phase, Result, TableName};
 use longshore_formats::Options;
 use longshore_formats::delimited::Findings;
 use longshore_formats::input::Location;
 use longshore_pipeline::RejectPaths;
 
-use crate::Resources;
+use crate::{ExportRequest, Resources};
 
-/// A load of files or pipes into a table.
+/// A load of files or pipes.
 #[derive(Clone, Debug)]
 pub struct LoadRequest {
     /// The database's folder, which is created if need be.
     pub database: PathBuf,
-    /// The table, which is created by inference if need be.
-    pub table: TableName,
+    /// Where the rows go.
+    pub into: Destination,
     /// The inputs, in order.
     pub inputs: Vec<Location>,
     /// How to read them.
     pub format: Options,
-    /// Whether the table's rows give way to the loaded ones.
+    /// Whether Db2's lenient rules hold. By default the database says.
+    pub lenient: Option<bool>,
+    /// What computes generated columns.
+    pub compile: CompileExpr,
+    /// Whether the table's rows, or an existing file, give way to the loaded ones.
     pub replace: bool,
     /// What to do about the dictionary. By default REPLACE resets it, and INSERT keeps it unless it
     /// came from a far smaller sample.
@@ -35,6 +39,15 @@ pub struct LoadRequest {
     pub max_rejects: Option<RejectLimit>,
     /// Threads and memory.
     pub resources: Resources,
+}
+
+/// Where a load's rows go.
+#[derive(Clone, Debug)]
+pub enum Destination {
+    /// A table, or those of a z/OS statement. A missing one is created.
+    Tables(Vec<TableName>),
+    /// A file, with no database.
+    File(Box<ExportRequest>),
 }
 
 /// Db2's KEEPDICTIONARY, RESETDICTIONARY and RESETDICTIONARYONLY.
@@ -89,17 +102,30 @@ impl fmt::Display for RejectLimit {
     }
 }
 
-/// A committed load. It counts as Db2 does: `read` is `loaded` plus `rejected`, and the table has
-/// grown by `loaded` less `deleted`.
+/// What a load did to one table.
 #[derive(Clone, Debug)]
-pub struct LoadReport {
-    /// The table.
-    pub table: TableName,
+pub struct TableReport {
+    /// What messages call it.
+    pub name: String,
     /// Its columns, if the load created it.
     pub created: Option<Vec<Column>>,
     /// For each of those, why it is text if it looks like something else.
     pub notes: Vec<Option<&'static str>>,
-    /// What its input defines and it did not get.
+    /// The rows that it has gained.
+    pub rows: u64,
+    /// Its foreign keys and checks that are enforced in Db2, and that a load does not check.
+    pub unchecked: Vec<String>,
+}
+
+/// A committed load. It counts as Db2 does: `read` is `loaded` plus `rejected`, and the table has
+/// grown by `loaded` less `deleted`.
+#[derive(Clone, Debug)]
+pub struct LoadReport {
+    /// Each table, or the one file.
+    pub tables: Vec<TableReport>,
+    /// The LOAD statement and the side files that were written beside a file.
+    pub beside: Vec<PathBuf>,
+    /// What the input defines and a new table did not get.
     pub left_out: Vec<String>,
     /// The delimiter and header of delimited input.
     pub findings: Option<Findings>,
@@ -111,8 +137,8 @@ pub struct LoadReport {
     pub rejected: u64,
     /// Accepted records that were removed as duplicates.
     pub deleted: u64,
-    /// Timestamps at 24.00.00, stored as the next day's midnight.
-    pub changed: u64,
+    /// Values that were accepted in another form.
+    pub changed: Changes,
     /// Accepted records that had only empty cells.
     pub null_rows: u64,
     /// The bytes of the records, after decompression.

@@ -1,15 +1,37 @@
 //! Db2's names for types, with Db2's defaults.
 
+use std::collections::HashMap;
+
+use datafusion::sql::sqlparser::tokenizer::Token;
 use longshore_core::{ColumnType, MAX_LOB_LENGTH, MAX_VARCHAR_LENGTH, Result};
 
-use super::words::Words;
+use crate::words::Words;
 
 const MAX_FIXED_LENGTH: u32 = 255;
 const LONG_VARCHAR_LENGTH: u32 = 32_700;
 const USUAL_LOB_LENGTH: u32 = 1 << 20;
 
-pub fn parse(words: &mut Words) -> Result<ColumnType> {
+/// `distinct` has the types that a script has defined.
+pub fn parse(words: &mut Words, distinct: &HashMap<String, ColumnType>) -> Result<ColumnType> {
     use ColumnType::*;
+    let mut ahead = *words;
+    if let Ok(name) = ahead.table_name() {
+        let known = match (&*name.schema.folded(), &*name.name.folded()) {
+            ("SYSIBM", "BOOLEAN") => Some(Boolean),
+            (_, "ROWID") => Some(Varbinary(40)),
+            (_, "DB2SECURITYLABEL") => Some(Varbinary(128)),
+            (_, name) => distinct.get(name).copied(),
+        };
+        if let Some(ty) = known {
+            *words = ahead;
+            return Ok(ty);
+        }
+    }
+    // db2look may qualify a built-in type.
+    if matches!(words.peek(), Some(Token::Word(word)) if word.value.trim_end() == "SYSIBM") {
+        words.advance();
+        words.expect(".")?;
+    }
     let plain: [(&[&str], ColumnType); 10] = [
         (&["BOOLEAN", "BOOL"], Boolean),
         (&["SMALLINT", "INT2"], SmallInt),
@@ -44,7 +66,6 @@ pub fn parse(words: &mut Words) -> Result<ColumnType> {
             Some(usual) => usual,
             None => length(words, *longest)?,
         });
-        words.take_any(&["FOR SBCS DATA", "FOR MIXED DATA"]);
         return Ok(match ty {
             Char(length) if words.take("FOR BIT DATA") => BitChar(length),
             Varchar(length) if words.take("FOR BIT DATA") => Varbinary(length),

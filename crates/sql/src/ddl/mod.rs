@@ -1,57 +1,97 @@
-//! CREATE and DROP, of tables and schemas.
+//! Definitions, as users type them and as db2look writes them.
 
+mod alter;
+mod column;
 mod column_type;
+mod constraint;
+mod skipped;
 mod table;
-mod words;
-
-use std::path::Path;
 
 use longshore_core::{Error, Result};
 use longshore_store::Database;
 
-use self::words::Words;
-use crate::Statement;
+use crate::Session;
+use crate::words::Words;
 
-/// Runs a statement, and says what it did.
-pub fn execute(statement: &Statement, path: &Path) -> Result<String> {
-    let mut words = Words::of(statement);
-    let creates = words.take("CREATE") || !words.take("DROP");
-    let is_table = words.take("TABLE");
-    if !is_table && !words.take("SCHEMA") {
-        return words.expected("TABLE or SCHEMA");
-    }
-    let tolerant = words.take(if creates { "IF NOT EXISTS" } else { "IF EXISTS" });
-    let existing = || Database::open(path);
-    let (what, done) = match (creates, is_table) {
-        (true, true) => {
-            let table = table::parse(&mut words)?;
-            table.validate()?;
-            (format!("table {}", table.name), Database::open_or_create(path)?.create_table(&table)?)
+/// These only steer Db2's own command line. Every statement commits by itself.
+const WITHOUT_EFFECT: [&str; 5] = ["CONNECT", "COMMIT", "TERMINATE", "DISCONNECT", "UPDATE COMMAND OPTIONS"];
+
+/// Runs a statement, and says what it did if that is worth a line.
+pub fn execute(mut words: Words, session: &mut Session) -> Result<Option<String>> {
+    let start = words;
+    let done = if words.take_any(&["SET CURRENT SCHEMA", "SET CURRENT_SCHEMA", "SET CURRENT SQLID", "SET SCHEMA"]) {
+        words.take("=");
+        session.schema = words.name_or_text()?;
+        return words.end().map(|()| None);
+    } else if words.sees(&WITHOUT_EFFECT) || words.sees(&["SET"]) && !words.sees(&["SET INTEGRITY", "SET CONSTRAINTS"])
+    {
+        return Ok(None);
+    } else if words.take("CREATE TABLE") {
+        table::create(words, session)?
+    } else if words.take("ALTER TABLE") {
+        alter::table(words, session)?
+    } else if words.take_any(&["CREATE UNIQUE INDEX", "CREATE UNIQUE WHERE NOT NULL INDEX"]) {
+        alter::unique_index(words, session)?
+    } else if words.take("DROP INDEX") {
+        alter::drop_index(words, session)?
+    } else if words.take_any(&["CREATE DISTINCT TYPE", "CREATE TYPE"]) {
+        let name = words.table_name()?.name;
+        let base = words.expect("AS").and_then(|()| column_type::parse(&mut words, &session.types));
+        session.skipped.push(
+            base.as_ref()
+                .map_or(format!("type {name}"), |base| format!("distinct type {name}, whose columns are {base}")),
+        );
+        session.types.extend(base.ok().map(|base| (name.folded(), base)));
+        return Ok(None);
+    } else if words.take("ALTER DATABASE SET LENIENT") {
+        let lenient = words.take("ON");
+        if !lenient {
+            words.expect("OFF")?;
         }
-        (false, true) => {
-            let name = words.table_name()?;
-            words.end()?;
-            (format!("table {name}"), existing()?.map_or(Ok(false), |database| database.drop_table(&name))?)
-        }
-        (true, false) => {
-            let name = words.name()?;
-            if words.take("AUTHORIZATION") {
-                words.name()?;
-            }
-            words.end()?;
-            (format!("schema {name}"), Database::open_or_create(path)?.create_schema(&name)?)
-        }
-        (false, false) => {
-            let name = words.name()?;
-            words.take("RESTRICT");
-            words.end()?;
-            (format!("schema {name}"), existing()?.map_or(Ok(false), |database| database.drop_schema(&name))?)
-        }
+        words.end().and_then(|()| Database::open_or_create(&session.database)?.set_lenient(lenient))?;
+        Some(format!("Loads are now {} by default", if lenient { "lenient" } else { "exact" }))
+    } else if words.sees(&["DROP TABLE", "CREATE SCHEMA", "DROP SCHEMA"]) {
+        Some(create_or_drop(words, session)?)
+    } else {
+        None
     };
+    if done.is_none() {
+        session.skipped.push(skipped::describe(start)?);
+    }
+    Ok(done)
+}
+
+fn create_or_drop(mut words: Words, session: &Session) -> Result<String> {
+    let creates = words.take("CREATE") || !words.take("DROP");
+    let is_table = words.take("TABLE") || !words.take("SCHEMA");
+    let tolerant = words.take(if creates { "IF NOT EXISTS" } else { "IF EXISTS" });
+    let existing = || Database::open(&session.database);
+    let (what, done) = if is_table {
+        let name = words.table_name()?;
+        words.end()?;
+        (format!("table {name}"), existing()?.map_or(Ok(false), |database| database.drop_table(&name))?)
+    } else {
+        let name = words.name()?;
+        if words.take("AUTHORIZATION") {
+            words.name()?;
+        }
+        words.take_any(&["RESTRICT", "DATA CAPTURE NONE", "DATA CAPTURE CHANGES"]);
+        words.end()?;
+        let done = match creates {
+            true => Database::open_or_create(&session.database)?.create_schema(&name)?,
+            false => existing()?.map_or(Ok(false), |database| database.drop_schema(&name))?,
+        };
+        (format!("schema {name}"), done)
+    };
+    outcome(&what, creates, done, tolerant, session)
+}
+
+/// What to say of a CREATE or a DROP. `tolerant` is its IF EXISTS or IF NOT EXISTS.
+fn outcome(what: &str, creates: bool, done: bool, tolerant: bool, session: &Session) -> Result<String> {
     let (verb, obstacle) = if creates { ("Created", "already exists") } else { ("Dropped", "does not exist") };
     match (done, tolerant) {
         (true, _) => Ok(format!("{verb} {what}")),
         (false, true) => Ok(format!("Skipped: {what} {obstacle}")),
-        (false, false) => Err(Error::refused(format!("{what} {obstacle} in {}", path.display()))),
+        (false, false) => Err(Error::refused(format!("{what} {obstacle} in {}", session.database.display()))),
     }
 }

@@ -1,29 +1,16 @@
 //! CREATE TABLE, after those two words.
 //!
 //! A clause that only places or tunes a table in Db2 is accepted and has no effect. One whose
-//! meaning Longshore would not honour is an error.
+//! meaning Longshore does not honour is left out and listed.
 
-use datafusion::sql::sqlparser::tokenizer::Token;
-use longshore_core::{
-    Column, ColumnDefault, ColumnType, Distribution, Error, InformationalConstraint, Key, Name, Result, Table,
-};
-use longshore_formats::text::read_value;
+use longshore_core::{Column, Distribution, Generator, Result, Table};
+use longshore_store::Database;
 
-use super::column_type;
-use super::words::Words;
+use super::constraint::{self, Named, positions};
+use crate::Session;
+use crate::words::Words;
 
-const COLUMN_TUNING: &[&str] = &[
-    "LOGGED",
-    "NOT LOGGED",
-    "COMPACT",
-    "NOT COMPACT",
-    "COMPRESS SYSTEM DEFAULT",
-    "NOT HIDDEN",
-    "CCSID UNICODE",
-    "CCSID ASCII",
-    "CCSID EBCDIC",
-];
-const TABLE_TUNING: &[&str] = &[
+pub const TUNING: &[&str] = &[
     "ORGANIZE BY COLUMN",
     "ORGANIZE BY ROW",
     "COMPRESS YES ADAPTIVE",
@@ -39,6 +26,18 @@ const TABLE_TUNING: &[&str] = &[
     "CCSID EBCDIC",
     "APPEND YES",
     "APPEND NO",
+    "APPEND ON",
+    "APPEND OFF",
+    "AUDIT ALL",
+    "AUDIT CHANGES",
+    "WITH RESTRICT ON DROP",
+    "LOCKSIZE ROW",
+    "LOCKSIZE TABLE",
+    "LOCKSIZE BLOCKINSERT",
+    "LOG INDEX BUILD ON",
+    "LOG INDEX BUILD OFF",
+    "ORGANIZE BY INSERT TIME",
+    "CARDINALITY",
     "NOT VOLATILE",
     "VOLATILE",
     "AUDIT NONE",
@@ -46,146 +45,141 @@ const TABLE_TUNING: &[&str] = &[
     "DISTRIBUTE BY REPLICATION",
 ];
 
-/// A key whose columns are still names, as it may stand before them.
-struct NamedKey {
-    key: Key,
-    columns: Vec<Name>,
+/// A table that a statement is defining or changing.
+pub struct Definition<'a> {
+    pub table: &'a mut Table,
+    pub named: Vec<Named>,
+    pub session: &'a mut Session,
 }
 
-struct Definition {
-    table: Table,
-    keys: Vec<NamedKey>,
-}
-
-pub fn parse(words: &mut Words) -> Result<Table> {
-    let mut definition = Definition { table: Table::new(words.table_name()?, Vec::new()), keys: Vec::new() };
-    words.list(|words| {
-        let is_constraint = words.sees(&["CONSTRAINT", "PRIMARY KEY", "UNIQUE (", "FOREIGN KEY", "CHECK ("]);
-        if is_constraint { definition.constraint(words, None) } else { definition.column(words) }
-    })?;
-    let Definition { mut table, keys } = definition;
-    let positions =
-        |table: &Table, names: &[Name]| names.iter().map(|name| table.position(name)).collect::<Result<Vec<_>>>();
-    for NamedKey { key, columns } in keys {
-        let columns = positions(&table, &columns)?;
-        columns.iter().for_each(|&column| table.columns[column].nullable &= !key.primary);
-        table.keys.push(Key { columns, ..key });
+/// Returns `None` for a table that a query or a type defines, which is skipped.
+pub fn create(mut words: Words, session: &mut Session) -> Result<Option<String>> {
+    let tolerant = words.take("IF NOT EXISTS");
+    let (mut table, mut ahead) = (Table::new(words.table_name()?, Vec::new()), words);
+    if words.sees(&["OF", "FOR"])
+        || (ahead.parenthesized().is_ok() || words.sees(&["AS"])) && ahead.sees(&["AS"])
+        || words.sees(&["AS"])
+    {
+        let is_summary =
+            std::iter::from_fn(|| ahead.peek().map(|_| (ahead.sees(&["DATA INITIALLY DEFERRED"]), ahead.advance()).0))
+                .any(|sees| sees);
+        return if is_summary || !words.sees(&["AS", "("]) {
+            Ok(None)
+        } else {
+            words.refuse("a table cannot be created from a query")
+        };
     }
+    let mut definition = Definition { table: &mut table, named: Vec::new(), session };
+    if words.take("LIKE") {
+        definition.copy_columns(&mut words)?;
+    } else {
+        words.list(|words| definition.element(words))?;
+    }
+    definition.resolve()?;
     while words.peek().is_some() {
+        definition.clause(&mut words)?;
+    }
+    definition.table.validate()?;
+    definition.try_expressions(0);
+    let done = Database::open_or_create(&session.database)?.create_table(&table)?;
+    super::outcome(&format!("table {}", table.name), true, done, tolerant, session).map(Some)
+}
+
+impl Definition<'_> {
+    /// Lists a part of the definition that has no counterpart.
+    pub fn leave_out(&mut self, what: String) {
+        self.session.skipped.push(format!("{what}, in table {}", self.table.name));
+    }
+
+    /// One item of the list in parentheses.
+    pub fn element(&mut self, words: &mut Words) -> Result<()> {
+        let start = *words;
+        if words.take_any(&[
+            "PERIOD SYSTEM_TIME",
+            "PERIOD BUSINESS_TIME",
+            "PERIOD FOR SYSTEM_TIME",
+            "PERIOD FOR BUSINESS_TIME",
+        ]) {
+            words.parenthesized().map(|_| self.leave_out(words.since(start)))
+        } else if words.sees(constraint::STARTS) {
+            self.constraint(words, None)
+        } else {
+            self.column(words)
+        }
+    }
+
+    /// Lists the generated columns from `first` on that a load could not compute.
+    pub fn try_expressions(&mut self, first: usize) {
+        for column in &self.table.columns.clone()[first..] {
+            if let Some(Generator::Expression(sql)) = column.generated.as_ref().map(|generated| &generated.by)
+                && let Err(error) = crate::compile(self.table, sql)
+            {
+                self.leave_out(format!("computing column {}, which needs generatedoverride ({error})", column.name));
+            }
+        }
+    }
+
+    fn copy_columns(&mut self, words: &mut Words) -> Result<()> {
+        let (model, mut defaults, mut identity) =
+            (Database::existing(&self.session.database, &words.table_name()?)?.1.table, true, false);
+        while let Some(verb) = ["INCLUDING", "EXCLUDING"].into_iter().find(|verb| words.take(verb)) {
+            if words.take_any(&["COLUMN DEFAULTS", "DEFAULTS"]) {
+                defaults = verb == "INCLUDING";
+            } else if words.take_any(&["IDENTITY COLUMN ATTRIBUTES", "IDENTITY"]) {
+                identity = verb == "INCLUDING";
+            } else {
+                return words.expected("DEFAULTS or IDENTITY");
+            }
+        }
+        let start = model.identity().map(|(_, identity)| identity.start);
+        let copy = |column: Column| Column {
+            generated: column.generated.clone().filter(|_| identity && column.identity().is_some()),
+            default: column.default.clone().filter(|_| defaults),
+            ..column
+        };
+        self.table.columns = model.columns.into_iter().map(copy).collect();
+        start.inspect(|&start| self.table.set_next_identity(start));
+        Ok(())
+    }
+
+    /// One clause after the columns.
+    pub fn clause(&mut self, words: &mut Words) -> Result<()> {
+        let start = *words;
         if words.take("DISTRIBUTE BY RANDOM") {
-            table.distribution = Some(Distribution::Random);
-        } else if words.take_any(TABLE_TUNING) {
+            self.table.distribution = Some(Distribution::Random);
+        } else if words.take_any(TUNING) {
         } else if words.take_any(&["DISTRIBUTE BY HASH", "DISTRIBUTE BY", "DISTRIBUTE ON", "PARTITIONING KEY"]) {
-            table.distribution = Some(Distribution::Hash(positions(&table, &words.list(Words::name)?)?));
+            self.table.distribution = Some(Distribution::Hash(positions(self.table, &words.list(Words::name)?)?));
         } else if words.take_any(&["IN DATABASE", "IN", "INDEX IN", "LONG IN"]) {
-            words.table_name()?;
-        } else if words.take_any(&["ORGANIZE BY DIMENSIONS", "ORGANIZE BY", "USING DIMENSIONS", "USING"]) {
-            words.skip_parenthesized()?;
-        } else if words.sees(&["PARTITION BY"]) {
-            return words.refuse("range partitions are not supported; leave the clause out");
+            while words.table_name().map(|_| words.take(","))? {}
+            words.take_any(&["NO CYCLE", "CYCLE"]);
+        } else if words.take_any(&["PCTFREE", "OBID"]) {
+            words.advance();
+        } else if words.take_any(&[
+            "ORGANIZE BY KEY SEQUENCE",
+            "ORGANIZE BY DIMENSIONS",
+            "ORGANIZE BY",
+            "USING DIMENSIONS",
+            "USING",
+        ]) {
+            words.parenthesized()?;
+            words.take_any(&["ALLOW OVERFLOW", "DISALLOW OVERFLOW"]);
+        } else if words.take_any(&["PARTITION BY RANGE", "PARTITION BY"]) {
+            if words.take("SIZE") {
+                // Only the size of a data set follows, such as EVERY 4 G.
+                if words.take("EVERY") {
+                    words.advance();
+                    words.take("G");
+                }
+                return Ok(());
+            }
+            words.parenthesized().map(|_| self.leave_out(words.since(start)))?;
+            words.parenthesized()?;
+        } else if words.take("SECURITY POLICY") {
+            words.name().map(|_| self.leave_out(words.since(start)))?;
         } else {
             return words.expected("a table clause, such as ORGANIZE BY COLUMN or DISTRIBUTE BY HASH");
         }
+        Ok(())
     }
-    Ok(table)
-}
-
-impl Definition {
-    fn column(&mut self, words: &mut Words) -> Result<()> {
-        let mut column = Column::new(words.name()?, column_type::parse(words)?);
-        loop {
-            if words.take("NOT NULL") {
-                column.nullable = false;
-            } else if words.take_any(&["WITH DEFAULT", "DEFAULT"]) {
-                column.default = default(words, &column)?;
-            } else if words.take("INLINE LENGTH") {
-                words.number("a length", 1..=u32::MAX.into())?;
-            } else if words.sees(&["CONSTRAINT", "PRIMARY KEY", "UNIQUE", "REFERENCES", "CHECK"]) {
-                self.constraint(words, Some(&column.name))?;
-            } else if words.sees(&["GENERATED", "IMPLICITLY HIDDEN"]) {
-                return words
-                    .refuse("generated, identity and hidden columns are not supported; declare a plain column");
-            } else if !words.take("NULL") && !words.take_any(COLUMN_TUNING) {
-                self.table.columns.push(column);
-                return Ok(());
-            }
-        }
-    }
-
-    /// A constraint of the table or, with `column`, of that column.
-    fn constraint(&mut self, words: &mut Words, column: Option<&Name>) -> Result<()> {
-        let name = words.take("CONSTRAINT").then(|| words.name()).transpose()?;
-        let (start, primary) = (*words, words.take("PRIMARY KEY"));
-        if primary || words.take("UNIQUE") {
-            let columns = column.map_or_else(|| words.list(Words::name), |column| Ok(vec![column.clone()]))?;
-            self.keys.push(NamedKey {
-                key: Key { name, primary, columns: Vec::new(), enforced: is_enforced(words) },
-                columns,
-            });
-            return Ok(());
-        }
-        let mut prefix = String::new();
-        if words.take("CHECK") {
-            words.skip_parenthesized()?;
-        } else {
-            match column {
-                Some(column) => prefix = format!("FOREIGN KEY ({column}) "),
-                None => words.expect("FOREIGN KEY").and_then(|()| words.skip_parenthesized())?,
-            }
-            words.expect("REFERENCES").and_then(|()| words.table_name())?;
-            if words.sees(&["("]) {
-                words.skip_parenthesized()?;
-            }
-            while words.take_any(&["ON DELETE", "ON UPDATE"]) {
-                if !words.take_any(&["NO ACTION", "RESTRICT", "CASCADE", "SET NULL"]) {
-                    return words.expected("NO ACTION, RESTRICT, CASCADE or SET NULL");
-                }
-            }
-        }
-        self.table.informational.push(InformationalConstraint { name, definition: prefix + &words.since(start) });
-        if is_enforced(words) {
-            start.refuse("foreign keys and checks cannot be enforced; declare them NOT ENFORCED")
-        } else {
-            Ok(())
-        }
-    }
-}
-
-fn is_enforced(words: &mut Words) -> bool {
-    let enforced = words.take("ENFORCED") || !words.take("NOT ENFORCED");
-    while words.take_any(&["TRUSTED", "NOT TRUSTED", "ENABLE QUERY OPTIMIZATION", "DISABLE QUERY OPTIMIZATION"]) {}
-    enforced
-}
-
-fn default(words: &mut Words, column: &Column) -> Result<Option<ColumnDefault>> {
-    let is_moment = matches!(column.ty, ColumnType::Date | ColumnType::Time | ColumnType::Timestamp { .. });
-    let now =
-        ["CURRENT DATE", "CURRENT_DATE", "CURRENT TIME", "CURRENT_TIME", "CURRENT TIMESTAMP", "CURRENT_TIMESTAMP"];
-    if words.take("NULL") {
-        return Ok(None);
-    }
-    if is_moment && words.take_any(&now) {
-        return Ok(Some(ColumnDefault::Now));
-    }
-    words.take_any(&["DATE", "TIME", "TIMESTAMP", "+"]);
-    let sign = if words.take("-") { "-" } else { "" };
-    let text = match words.peek() {
-        Some(Token::Number(digits, _)) => format!("{sign}{digits}"),
-        Some(Token::SingleQuotedString(text)) if column.ty.is_binary() => {
-            text.bytes().map(|byte| format!("{byte:02X}")).collect()
-        }
-        Some(Token::HexStringLiteral(text)) if column.ty.is_binary() => text.clone(),
-        Some(Token::SingleQuotedString(text) | Token::NationalStringLiteral(text)) => text.clone(),
-        Some(word) if words.sees(&["TRUE", "FALSE"]) => word.to_string(),
-        _ if words.sees(&["CURRENT", "USER", "SESSION_USER", "SYSTEM_USER", "("]) => {
-            return words.expected("a constant, or a CURRENT date or time for a column of that type");
-        }
-        // Without a value it is Db2's default for the type.
-        _ if is_moment => return Ok(Some(ColumnDefault::Now)),
-        _ => return Ok(Some(ColumnDefault::Constant(if column.ty.length().is_some() { "" } else { "0" }.into()))),
-    };
-    words.advance();
-    read_value(column.ty, &text)
-        .map_err(|error| Error::refused(format!("the default of column {}: {error}", column.name)))?;
-    Ok(Some(ColumnDefault::Constant(text)))
 }

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod comparisons;
+mod expression;
 mod names;
 mod numbers;
 mod provider;
@@ -12,6 +13,7 @@ mod syntax;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use datafusion::arrow::datatypes::FieldRef;
 use datafusion::catalog::{CatalogProvider, MemoryCatalogProvider, MemorySchemaProvider};
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::DataFusionError;
@@ -24,9 +26,10 @@ use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::{SQLOptions, SessionConfig};
 use datafusion::sql::parser::Statement as Parsed;
 use futures::StreamExt;
-use longshore_core::{DEFAULT_SCHEMA, Error, Name, Result, TableName};
+use longshore_core::{Column, Error, Name, Result, TableName};
 use longshore_store::{Budget, Database, Snapshot};
 
+pub use self::expression::compile;
 use self::names::Names;
 use self::provider::StoredTable;
 use crate::{ResultSink, Session, Statement};
@@ -39,7 +42,7 @@ type Tables = HashMap<(String, String), Arc<Snapshot>>;
 pub fn execute(statement: &Statement, session: &Session, sink: &mut dyn ResultSink) -> Result<()> {
     let budget = session.resources.budget()?;
     let (database, mut state, mut tables) =
-        (Database::open(&session.database)?, new_state(budget).map_err(failure)?, Tables::new());
+        (Database::open(&session.database)?, new_state(budget, &session.schema).map_err(failure)?, Tables::new());
     let mut parse = |names: &Names| {
         let parsed = Parsed::Statement(syntax::parse(&names.resolve(statement))?.into());
         open_tables(&parsed, &state, database.as_ref(), session, &mut tables)?;
@@ -68,7 +71,10 @@ pub fn execute(statement: &Statement, session: &Session, sink: &mut dyn ResultSi
         // A query that fails at once prints no header.
         let mut next = batches.next().await.transpose().map_err(failure)?;
         let explains = matches!(plan, LogicalPlan::Explain(_) | LogicalPlan::Analyze(_));
-        sink.begin(&if explains { vec!["plan".into()] } else { names.headings(plan.schema(), statement) })?;
+        let headings = if explains { vec!["plan".into()] } else { names.headings(plan.schema(), statement) };
+        let column =
+            |(heading, field): (&String, &FieldRef)| Column::new(Name::from_label(heading), results::type_of(field));
+        sink.begin(&headings.iter().zip(batches.schema().fields()).map(column).collect::<Vec<_>>())?;
         while let Some(batch) = next {
             let rows = results::typed(&batch).map_err(failure)?;
             sink.rows(&if explains { results::lines_of_plans(&rows)? } else { rows })?;
@@ -78,10 +84,10 @@ pub fn execute(statement: &Statement, session: &Session, sink: &mut dyn ResultSi
     })
 }
 
-fn new_state(budget: Budget) -> datafusion::error::Result<SessionState> {
+fn new_state(budget: Budget, schema: &Name) -> datafusion::error::Result<SessionState> {
     let mut config = SessionConfig::new()
         .with_target_partitions(budget.threads)
-        .with_default_catalog_and_schema(CATALOG, DEFAULT_SCHEMA);
+        .with_default_catalog_and_schema(CATALOG, schema.identity());
     let parser = &mut config.options_mut().sql_parser;
     (parser.enable_ident_normalization, parser.parse_float_as_decimal, parser.map_string_types_to_utf8view) =
         (false, true, false);
@@ -109,13 +115,14 @@ fn open_tables(
     tables: &mut Tables,
 ) -> Result<()> {
     for reference in state.resolve_table_references(parsed).map_err(failure)? {
-        let key = (reference.schema().unwrap_or(DEFAULT_SCHEMA).to_owned(), reference.table().to_owned());
+        let key =
+            (reference.schema().map_or_else(|| session.schema.identity(), str::to_owned), reference.table().to_owned());
         if tables.contains_key(&key) {
             continue;
         }
         let name = TableName { schema: Name::quoted(&key.0), name: Name::quoted(&key.1) };
         let snapshot = database.map(|database| database.snapshot(&name)).transpose()?.flatten();
-        let missing = || Error::refused(format!("table {reference} does not exist in {}", session.database.display()));
+        let missing = || Error::no_table(&reference, &session.database);
         tables.insert(key, snapshot.ok_or_else(missing)?.into());
     }
     Ok(())

@@ -14,7 +14,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use futures::{StreamExt, stream};
-use longshore_core::ColumnType;
+use longshore_core::{Batch, Column, ColumnType};
 use longshore_store::{RowGroup, Snapshot};
 
 pub struct StoredTable {
@@ -53,17 +53,28 @@ pub fn for_planner(array: ArrayRef) -> ArrayRef {
     }
 }
 
+/// The columns as the planner sees them.
+pub fn schema_of(columns: &[Column]) -> SchemaRef {
+    let field = |column: &Column| {
+        column.ty.field(&column.name.identity(), column.nullable).with_data_type(planner_type(&column.ty.arrow()))
+    };
+    Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()))
+}
+
+/// A batch as the planner sees it.
+pub fn planner_batch(schema: &SchemaRef, batch: Batch) -> Result<RecordBatch> {
+    let (columns, options) =
+        (batch.columns.into_iter().map(for_planner), RecordBatchOptions::new().with_row_count(Some(batch.rows)));
+    Ok(RecordBatch::try_new_with_options(schema.clone(), columns.collect(), &options)?)
+}
+
 pub fn external(error: impl std::error::Error + Send + Sync + 'static) -> DataFusionError {
     DataFusionError::External(error.into())
 }
 
 impl StoredTable {
     pub fn new(snapshot: Arc<Snapshot>, threads: usize) -> Self {
-        let columns = snapshot.table.columns.iter();
-        let fields = columns.map(|column| {
-            column.ty.field(&column.name.identity(), column.nullable).with_data_type(planner_type(&column.ty.arrow()))
-        });
-        Self { schema: Arc::new(Schema::new(fields.collect::<Vec<_>>())), snapshot, threads }
+        Self { schema: schema_of(&snapshot.table.columns), snapshot, threads }
     }
 }
 
@@ -113,13 +124,7 @@ impl TableProvider for StoredTable {
 
 impl Share {
     fn read(&self, index: usize) -> Result<RecordBatch> {
-        let batch = self.groups[index].read(&self.columns).map_err(external)?;
-        let options = RecordBatchOptions::new().with_row_count(Some(batch.rows));
-        Ok(RecordBatch::try_new_with_options(
-            self.schema.clone(),
-            batch.columns.into_iter().map(for_planner).collect(),
-            &options,
-        )?)
+        planner_batch(&self.schema, self.groups[index].read(&self.columns).map_err(external)?)
     }
 }
 

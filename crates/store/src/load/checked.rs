@@ -3,22 +3,22 @@
 //! Loads of one table write their pages side by side, but take this last stretch one at a time.
 //! So keys are checked against everything committed, whenever that was.
 
-use std::fs::File;
 use std::sync::Arc;
 
 use arrow_array::BooleanArray;
-use longshore_core::{Batch, ColumnType, Error, Phase, Progress, Result, Table};
+use longshore_core::{Batch, Error, Phase, Progress, Result, Table};
 use roaring::{RoaringBitmap, RoaringTreemap};
 
 use super::Loading;
-use crate::catalog::TableState;
+use crate::catalog::{Session, TableState};
 use crate::keys::{self, Budget, RunInfo, Verdicts};
 use crate::segment::{RowGroup, Segment};
 use crate::snapshot::{groups_of, open_segments};
 
 /// A load whose keys are checked, and that no other can overtake.
 pub struct Checked<'a> {
-    _turn: File,
+    /// The definition that the commit leaves. A new table's types must hold the values of every batch.
+    pub table: Table,
     segments: Vec<Arc<Segment>>,
     runs: Vec<RunInfo>,
     /// For each key, the rows that go because of it.
@@ -40,6 +40,35 @@ fn dropped(table: &Table) -> Error {
 }
 
 impl<'a> Loading<'a> {
+    fn state_in_turn(&self) -> Result<TableState> {
+        let (load, mut turn) = (&self.load, self.turn.lock());
+        if turn.is_none() {
+            *turn = Some(load.snapshot.folder.lock_for_commit()?);
+        }
+        let table = &load.snapshot.table;
+        let state = if load.creates {
+            Some(TableState::empty(table.clone()))
+        } else {
+            load.sweeper.database.state(&load.snapshot.id)?
+        };
+        match state {
+            Some(state) if state.table.takes_rows_like(table) => Ok(state),
+            Some(_) => Err(Error::refused(format!("table {} was altered during the load; load again", table.name))),
+            None => Err(dropped(table)),
+        }
+    }
+
+    /// Makes other loads of the table wait with their commit until this one has ended, and returns the
+    /// definition as it then stays. Loads that take several tables' turns do so in the order of [`Self::rank`].
+    pub fn take_turn(&self) -> Result<Table> {
+        self.state_in_turn().map(|state| state.table)
+    }
+
+    /// What orders tables alike for every process.
+    pub fn rank(&self) -> &str {
+        &self.load.snapshot.id
+    }
+
     /// The BUILD phase, if the table has keys.
     pub fn build(self, progress: &Progress) -> Result<Checked<'a>> {
         let (load, written) = (&self.load, self.segments.finish()?);
@@ -48,11 +77,7 @@ impl<'a> Loading<'a> {
             progress.begin(Phase::Build);
             progress.set(0, Some(self.gatherers.iter().map(|(_, gatherer)| gatherer.len()).sum()));
         }
-        let turn = folder.lock_for_commit()?;
-        let mut state = match load.creates {
-            true => TableState::empty(table.clone()),
-            false => load.sweeper.database.state(&load.snapshot.id)?.ok_or_else(|| dropped(table))?,
-        };
+        let mut state = self.state_in_turn()?;
         if load.replaces {
             (state.segments, state.runs) = (Vec::new(), Vec::new());
         }
@@ -65,7 +90,7 @@ impl<'a> Loading<'a> {
             runs.extend(keys::build(&folder.path, *key, gathered, older, &verdicts, budget, progress)?);
         }
         let next_row = state.next_row + segments.iter().map(|segment| segment.info.rows).sum::<u64>();
-        Ok(Checked { _turn: turn, removed: verdicts.finish(), segments, runs, next_row, loading: self })
+        Ok(Checked { table: state.table, removed: verdicts.finish(), segments, runs, next_row, loading: self })
     }
 }
 
@@ -108,41 +133,52 @@ impl Checked<'_> {
         Ok(Duplicates { batch, causes: removed.into_iter().map(|(row, key)| (records[row], key)).collect() })
     }
 
-    /// Makes the load visible and durable, and returns the bytes that it stored. A new table takes
-    /// `types`, which must hold the values of every batch. `source` says what was loaded.
-    pub fn commit(self, types: &[ColumnType], source: &str) -> Result<u64> {
-        let Loading { load, dictionary, new_dictionary, .. } = &self.loading;
-        let (database, id, folder) = (load.sweeper.database, &load.snapshot.id, &load.snapshot.folder);
-        let mut table = load.snapshot.table.clone();
-        table.columns.iter_mut().zip(types).for_each(|(column, &ty)| column.ty = ty);
-
-        let mut bytes = self.segments.iter().map(|segment| segment.info.bytes).sum();
-        if new_dictionary.is_some() {
-            bytes += dictionary.write()?;
+    /// Makes some loads into one database visible and durable at once, and returns the bytes that they
+    /// stored. `source` says what was loaded.
+    pub fn commit(loads: Vec<Self>, source: &str) -> Result<u64> {
+        let Some(database) = loads.first().map(|first| first.loading.load.sweeper.database) else { return Ok(0) };
+        let mut bytes = 0;
+        for Self { segments, loading: Loading { load, dictionary, new_dictionary, .. }, .. } in &loads {
+            bytes += segments.iter().map(|segment| segment.info.bytes).sum::<u64>();
+            bytes += new_dictionary.as_ref().map_or(Ok(0), |_| dictionary.write())?;
+            load.snapshot.folder.sync()?;
         }
-        folder.sync()?;
         crate::folder::sync(&database.tables_folder())?;
         database.catalog.write(|session| {
-            if load.creates && !session.add_table(id, &table)? {
-                return Ok(Err(Error::refused(format!(
-                    "another command created table {} during the load; load again to add to it",
-                    table.name
-                ))));
+            for load in &loads {
+                if let Err(refusal) = load.record(session, source)? {
+                    return Ok(Err(refusal));
+                }
             }
-            if !session.advance(id, self.next_row, new_dictionary.as_ref())? {
-                return Ok(Err(dropped(&table)));
-            }
-            if load.replaces {
-                session.remove_rows(id)?;
-            }
-            let load_id = session.add_load(id, source)?;
-            for segment in &self.segments {
-                let removed = self.removed_within(segment.first_row..segment.first_row + segment.info.rows);
-                let mut deleted = RoaringBitmap::from_iter(removed.into_iter().map(|(row, _)| row as u32));
-                deleted.optimize();
-                session.add_segment(id, &segment.info, segment.first_row, load_id, &deleted)?;
-            }
-            session.set_runs(id, &self.runs).map(|()| Ok(bytes))
+            Ok(Ok(bytes))
         })
+    }
+
+    fn record(&self, session: &Session, source: &str) -> rusqlite::Result<Result<()>> {
+        let (Loading { load, new_dictionary, .. }, table) = (&self.loading, &self.table);
+        let id = &load.snapshot.id;
+        if load.creates && !session.add_table(id, table)? {
+            return Ok(Err(Error::refused(format!(
+                "another command created table {} during the load; load again to add to it",
+                table.name
+            ))));
+        }
+        if !session.advance(id, self.next_row, new_dictionary.as_ref())? {
+            return Ok(Err(dropped(table)));
+        }
+        if !load.creates && table.identity().is_some() {
+            session.redefine(id, table)?;
+        }
+        if load.replaces {
+            session.remove_rows(id)?;
+        }
+        let load_id = session.add_load(id, source)?;
+        for segment in &self.segments {
+            let removed = self.removed_within(segment.first_row..segment.first_row + segment.info.rows);
+            let mut deleted = RoaringBitmap::from_iter(removed.into_iter().map(|(row, _)| row as u32));
+            deleted.optimize();
+            session.add_segment(id, &segment.info, segment.first_row, load_id, &deleted)?;
+        }
+        session.set_runs(id, &self.runs).map(Ok)
     }
 }

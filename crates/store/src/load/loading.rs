@@ -1,8 +1,10 @@
 //! The LOAD phase: batches become row groups, and their keys are gathered.
 
+use std::fs::File;
 use std::sync::Arc;
 
 use longshore_core::{Decoded, Place, Result, Target, Writer};
+use parking_lot::Mutex;
 use roaring::RoaringBitmap;
 
 use super::Load;
@@ -22,6 +24,8 @@ pub struct Loading<'a> {
     pub(super) gatherers: Vec<(usize, Gatherer)>,
     /// Segments that are never committed.
     spellings: SegmentWriter,
+    /// Held from when this load first needs to be the only one that commits.
+    pub(super) turn: Mutex<Option<File>>,
     pub(super) load: Load<'a>,
 }
 
@@ -56,6 +60,7 @@ impl<'a> Loading<'a> {
                 .collect(),
             dictionary,
             new_dictionary,
+            turn: Mutex::default(),
             load,
         }
     }

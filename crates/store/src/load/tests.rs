@@ -74,7 +74,7 @@ fn commit(loading: Loading) -> Vec<(u64, Row)> {
         removed.extend(duplicates.causes.iter().map(|cause| cause.0).zip(rows_of(&duplicates.batch)));
     }
     assert_eq!(checked.duplicate_count(), removed.len() as u64);
-    checked.commit(&TYPES, "a test").unwrap();
+    Checked::commit(vec![checked], "a test").unwrap();
     removed
 }
 

@@ -6,13 +6,17 @@ use longshore_core::{Error, Name, Result, TableName};
 
 use crate::Statement;
 
-/// The unread rest of a statement.
+/// The unread rest of a statement, and the schema of names that have none.
 #[derive(Clone, Copy)]
-pub struct Words<'a>(&'a [TokenWithSpan]);
+pub struct Words<'a>(&'a [TokenWithSpan], &'a Name);
 
 impl<'a> Words<'a> {
-    pub fn of(statement: &'a Statement) -> Self {
-        Self(&statement.tokens)
+    pub fn new(statement: &'a Statement, schema: &'a Name) -> Self {
+        Self(&statement.tokens, schema)
+    }
+
+    pub fn line(&self) -> u64 {
+        self.0.first().map_or(0, |token| token.span.start.line)
     }
 
     pub fn peek(&self) -> Option<&'a Token> {
@@ -26,7 +30,10 @@ impl<'a> Words<'a> {
     /// Takes a phrase of keywords and punctuation, separated by blanks, if all of it comes next.
     pub fn take(&mut self, phrase: &str) -> bool {
         let mut rest = self.0.iter();
-        let is_next = |word: &str| rest.next().is_some_and(|next| next.token.to_string().eq_ignore_ascii_case(word));
+        let is_next = |word: &str| match rest.next().map(|next| &next.token) {
+            Some(Token::Word(next)) => next.quote_style.is_none() && next.value.eq_ignore_ascii_case(word),
+            next => !word.starts_with(char::is_alphabetic) && next.is_some_and(|next| next.to_string() == word),
+        };
         let found = phrase.split(' ').all(is_next);
         if found {
             self.0 = rest.as_slice();
@@ -78,7 +85,34 @@ impl<'a> Words<'a> {
 
     pub fn table_name(&mut self) -> Result<TableName> {
         let first = self.name()?;
-        Ok(if self.take(".") { TableName { schema: first, name: self.name()? } } else { TableName::unqualified(first) })
+        Ok(if self.take(".") {
+            TableName { schema: first, name: self.name()? }
+        } else {
+            TableName { schema: self.1.clone(), name: first }
+        })
+    }
+
+    /// A name with any schema, as the statement has it.
+    pub fn qualified_name(&mut self) -> Result<String> {
+        let first = self.name()?;
+        Ok(if self.take(".") { format!("{first}.{}", self.name()?) } else { first.to_string() })
+    }
+
+    /// A name, which may also be a string.
+    pub fn name_or_text(&mut self) -> Result<Name> {
+        let Some(Token::SingleQuotedString(text)) = self.peek() else { return self.name() };
+        self.advance();
+        Ok(Name::from_catalog(text))
+    }
+
+    /// A whole number with any sign, within some bounds.
+    pub fn signed(&mut self, (least, greatest): (i128, i128)) -> Result<i128> {
+        let sign = if !self.take("+") && self.take("-") { "-" } else { "" };
+        let number = self.peek().and_then(|token| format!("{sign}{token}").trim_end_matches('.').parse().ok());
+        match number.filter(|number| (least..=greatest).contains(number)) {
+            Some(number) => Ok((number, self.advance()).0),
+            None => self.expected(&format!("a whole number from {least} to {greatest}")),
+        }
     }
 
     /// Items between parentheses, separated by commas.
@@ -105,16 +139,17 @@ impl<'a> Words<'a> {
         }
     }
 
-    /// Takes everything up to the parenthesis that closes the next one.
-    pub fn skip_parenthesized(&mut self) -> Result<()> {
+    /// Takes everything up to the parenthesis that closes the next one, and returns the SQL between them.
+    pub fn parenthesized(&mut self) -> Result<String> {
         self.expect("(")?;
-        let mut depth = 1;
+        let (start, mut inside, mut depth) = (*self, *self, 1);
         while depth > 0 {
             let Some(token) = self.peek() else { return self.expected(")") };
             depth += i32::from(*token == Token::LParen) - i32::from(*token == Token::RParen);
+            inside = *self;
             self.advance();
         }
-        Ok(())
+        Ok(inside.since(start))
     }
 
     /// The SQL that has been taken since `earlier`.
@@ -124,6 +159,11 @@ impl<'a> Words<'a> {
             Token::Word(word) if word.quote_style.is_some() => Name::quoted(&word.value).to_string(),
             token => token.to_string(),
         };
-        earlier.0[..earlier.0.len() - self.0.len()].iter().map(spell).collect::<Vec<_>>().join(" ")
+        let (mut sql, mut end) = (String::new(), None);
+        for token in &earlier.0[..earlier.0.len() - self.0.len()] {
+            sql.extend(end.replace(token.span.end).filter(|end| *end != token.span.start).map(|_| ' '));
+            sql += &spell(token);
+        }
+        sql
     }
 }

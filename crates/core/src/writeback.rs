@@ -1,4 +1,4 @@
-//! Starting the disk early, so that a load's last `fsync` has little left to wait for.
+//! Starting the disk early, so that a file's last `fsync` has little left to wait for.
 
 #![allow(unsafe_code)]
 
@@ -18,5 +18,6 @@ pub fn start(file: &File, offset: u64, length: u64) {
     }
 }
 
+/// Other systems take no such hint.
 #[cfg(not(target_os = "linux"))]
 pub fn start(_: &File, _: u64, _: u64) {}

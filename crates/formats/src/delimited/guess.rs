@@ -1,34 +1,19 @@
-//! An open input, and guessing where a record starts in the middle of it.
+//! Guessing where a record starts in the middle of an input.
 //!
 //! A wrong guess costs time and nothing else, as each is checked against the split before.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-
-use longshore_core::{Origin, Result};
+use longshore_core::Result;
 
 use super::Dialect;
-use super::grammar::{Beyond, Parsed};
-use super::layout::Layout;
-use crate::input::{Input, Scratch};
-use crate::text::Conventions;
+use super::grammar::Parsed;
+use super::source::Reading;
+use crate::input::{Beyond, Input, Scratch};
 
 /// The bytes that a guess looks at first.
 const WINDOW: usize = 16 << 10;
 /// A guess tries this many line starts, and believes one that this many good records follow.
 const GUESSES: usize = 256;
 const CONVINCING: usize = 4;
-
-/// An open input, and how to read it.
-pub struct Feed {
-    pub input: Input,
-    pub dialect: Dialect,
-    pub conventions: Conventions,
-    pub layout: Layout,
-    pub origin: Arc<Origin>,
-    /// The bytes that a piece has had to grow to, to hold one long record.
-    pub grown_piece: AtomicUsize,
-}
 
 /// What the quotes after some point say of it.
 enum Quotes {
@@ -39,12 +24,12 @@ enum Quotes {
     Unclear,
 }
 
-impl Feed {
+impl Reading {
     /// Where the first record after `offset` seems to start, or an offset past `limit` if none does.
-    pub fn guess_start(&self, offset: u64, limit: u64) -> Result<u64> {
+    pub fn guess_start(&self, input: &Input, offset: u64, limit: u64) -> Result<u64> {
         let (mut scratch, mut length) = (Scratch::default(), WINDOW);
         loop {
-            let data = self.input.read(offset, length, &mut scratch)?;
+            let data = input.read(offset, length, &mut scratch)?;
             let beyond = if data.len() < length { Beyond::End } else { Beyond::More };
             let is_last = beyond == Beyond::End || offset + length as u64 > limit;
             let lines = memchr::memchr_iter(self.dialect.newline, data).map(|end| end + 1).take(GUESSES);
@@ -99,7 +84,7 @@ impl Feed {
         while start < data.len() {
             cells.clear();
             match self.dialect.parse(data, start, Beyond::End, &mut cells) {
-                Parsed::Whole { next } if cells.len() == self.layout.columns.len() => start = next,
+                Parsed::Whole { next } if cells.len() == self.layout.cells => start = next,
                 _ => return false,
             }
         }
@@ -112,7 +97,7 @@ impl Feed {
         while good < CONVINCING && start < data.len() {
             cells.clear();
             let (next, is_good) = match self.dialect.parse(data, start, beyond, &mut cells) {
-                Parsed::Whole { next } => (next, cells.len() == self.layout.columns.len()),
+                Parsed::Whole { next } => (next, cells.len() == self.layout.cells),
                 Parsed::BadQuote { next, .. } => (next, false),
                 Parsed::Unfinished => break,
             };

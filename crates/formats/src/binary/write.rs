@@ -1,0 +1,132 @@
+//! Values as fields of binary records.
+
+use arrow_array::{Array, ArrayRef};
+use longshore_core::decfloat::DecFloat;
+use longshore_core::values::{float_of, real_of};
+use longshore_core::{ColumnType, Strings, StringsBuilder, Values};
+
+use super::{Content, Form, decimal_float, numbers};
+use crate::CodePage;
+use crate::output::SideOutput;
+use crate::text::{Conventions, Printer, with_dots};
+
+/// A row whose value a file cannot hold, and why.
+#[derive(Debug)]
+pub struct Unwritable {
+    pub row: usize,
+    pub reason: String,
+}
+
+/// A field of a record that is written.
+#[derive(Clone, Debug)]
+pub struct Slot {
+    pub content: Content,
+    /// What stands before a value and before NULL. Both are empty in a column that is NOT NULL.
+    pub marks: [Vec<u8>; 2],
+    /// The bytes of the count before a value, if it has one.
+    pub count_bytes: usize,
+    /// The most bytes of a value.
+    pub longest: usize,
+    /// What fills a shorter value up to that, if anything does.
+    pub pad: Option<[u8; 2]>,
+}
+
+impl Slot {
+    /// A slot for numbers, and for values that are always as long as `content` is wide.
+    pub fn fixed(content: Content, pad: [u8; 2]) -> Self {
+        Self { longest: content.width, content, marks: Default::default(), count_bytes: 0, pad: Some(pad) }
+    }
+
+    /// The most bytes that it takes.
+    pub fn size(&self) -> usize {
+        self.marks[0].len() + self.count_bytes + self.longest
+    }
+
+    /// The whole field of each row.
+    pub fn encode(&self, ty: ColumnType, array: &ArrayRef, side: &mut SideOutput) -> Result<Strings, Unwritable> {
+        let (Content { form, conventions, .. }, plain) = (&self.content, &Conventions::raw(CodePage::Utf8));
+        let values = match form {
+            Form::Text | Form::Graphic | Form::Bytes | Form::Locator => {
+                let mut printed = Printer::new(ty, array, plain).all();
+                if ty.is_moment() {
+                    printed = with_dots(ty, printed);
+                }
+                if *form == Form::Locator {
+                    printed = side.locators(ty, &printed, array.nulls(), self.content.side_codepage)?;
+                }
+                if *form == Form::Bytes { printed } else { encoded(printed, conventions.codepage, *form)? }
+            }
+            _ => return self.encode_numbers(ty, array),
+        };
+        let (rows, padded) = (array.len(), self.pad.map_or(0, |_| self.longest));
+        let head = self.marks[0].len() + self.count_bytes;
+        if let Some(row) = values.lengths().position(|length| length as usize > self.longest) {
+            let remedy = if ty.is_lob() { "; add the modifier lobsinfile, or export a table" } else { "" };
+            return Err(Unwritable {
+                row,
+                reason: format!("it has more than the {} bytes of its field{remedy}", self.longest),
+            });
+        }
+        if head == 0 && values.joined().len() >= rows * padded {
+            return Ok(values);
+        }
+        let mut fields = StringsBuilder::new(rows, rows * (head + padded) + values.joined().len());
+        let padding: Vec<u8> = self.pad.unwrap_or_default().into_iter().cycle().take(padded).collect();
+        let unit = if *form == Form::Graphic { 2 } else { 1 };
+        for (row, value) in values.iter().enumerate() {
+            let count = ((value.len() / unit) as u32).to_le_bytes();
+            self.marks[usize::from(array.is_null(row))].iter().for_each(|&byte| fields.bytes.push(byte));
+            for at in 0..self.count_bytes {
+                fields.bytes.push(count[if self.content.big_endian { self.count_bytes - 1 - at } else { at }]);
+            }
+            fields.bytes.extend_from_slice(value);
+            fields.push(padding.get(value.len()..).unwrap_or_default());
+        }
+        Ok(fields.finish())
+    }
+
+    fn encode_numbers(&self, ty: ColumnType, array: &ArrayRef) -> Result<Strings, Unwritable> {
+        let (&Content { form, width, big_endian, .. }, size) = (&self.content, self.size());
+        let (values, nulls, mark) = (Values::of(ty, array), array.nulls(), self.marks[0].len());
+        // Each field is written by moves of a fixed size, which the next overwrites.
+        let mut bytes = vec![0; array.len() * size + 32];
+        let marks = self.marks.clone().map(|mut mark| (mark.resize(2, 0), [mark[0], mark[1]]).1);
+        for row in 0..array.len() {
+            let (field, is_null) = (&mut bytes[row * size..], nulls.is_some_and(|nulls| nulls.is_null(row)));
+            field[..2].copy_from_slice(&marks[usize::from(is_null)]);
+            let number = if is_null { 0 } else { values.number(row) };
+            let bits = match (form, &values) {
+                (Form::Packed, _) if numbers::write_packed(number, &mut field[mark..size]) => continue,
+                (Form::Packed, _) => return Err(Unwritable { row, reason: format!("it has more digits than {ty}") }),
+                (Form::Float, _) if width == 4 => real_of(number as i64).to_bits().into(),
+                (Form::Float, _) => float_of(number as i64).to_bits().into(),
+                (Form::DecFloat, Values::Strings(values)) if !is_null => {
+                    DecFloat::decode(values.get(row)).map_or(0, |value| decimal_float::encode(value, width))
+                }
+                _ => number as u128,
+            };
+            let ordered = if big_endian { (bits << (128 - 8 * width)).to_be_bytes() } else { bits.to_le_bytes() };
+            field[mark..mark + 16].copy_from_slice(&ordered);
+        }
+        Ok(Strings::of_width(size, array.len(), bytes.into()))
+    }
+}
+
+/// Text in a code page.
+fn encoded(texts: Strings, codepage: CodePage, form: Form) -> Result<Strings, Unwritable> {
+    let joined = texts.joined();
+    if codepage == CodePage::Utf8 || codepage.reads_as_utf8(joined) {
+        return Ok(texts);
+    }
+    let whole = str::from_utf8(joined).ok().filter(|text| text.is_ascii() && form != Form::Graphic);
+    if let Some(bytes) = whole.and_then(|text| codepage.encode(text)).filter(|bytes| bytes.len() == joined.len()) {
+        let offsets = texts.offsets.iter().map(|offset| offset - texts.offsets[0]).collect();
+        return Ok(Strings { offsets, bytes: bytes.into_owned().into() });
+    }
+    let mut out = StringsBuilder::new(texts.len(), joined.len());
+    for (row, text) in texts.iter().enumerate() {
+        let lacking = || Unwritable { row, reason: format!("{codepage} lacks one of its characters") };
+        out.push(&str::from_utf8(text).ok().and_then(|text| codepage.encode(text)).ok_or_else(lacking)?);
+    }
+    Ok(out.finish())
+}

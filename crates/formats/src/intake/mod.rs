@@ -1,0 +1,73 @@
+//! From the fields of any format to the columns of a table.
+//!
+//! An [`Intake`] says what a load does about one column. `selection` finds each column's field.
+//! A [`Filler`] builds a column under its intake, and an [`Assembly`] joins columns into a batch.
+
+mod assembly;
+mod filler;
+pub(crate) mod selection;
+
+use std::time::SystemTime;
+
+use longshore_core::{Column, Generator};
+
+pub use self::assembly::{Assembly, Findings};
+pub use self::filler::{Cause, Filler};
+use crate::options::{Handling, Rules};
+use crate::text::default_text;
+
+/// What a load does about one column.
+#[derive(Clone, Debug)]
+pub struct Intake {
+    /// The column.
+    pub column: Column,
+    /// The text of its value where the input has no field for it.
+    pub(crate) default: Option<String>,
+    pub(crate) handling: Option<Handling>,
+    pub(crate) lenient: bool,
+    /// Whether a NULL in the input takes the default too.
+    pub(crate) uses_default: bool,
+}
+
+impl Intake {
+    /// Those of some columns, in a load that starts now.
+    pub fn of_all(columns: &[Column], rules: &Rules) -> Vec<Self> {
+        let now = SystemTime::now();
+        let intake = |column: &Column| {
+            let default = default_text(column, now).filter(|_| column.nullable || !rules.no_defaults);
+            Self {
+                handling: column.generated.as_ref().and_then(|generated| kind_of(&generated.by, rules).1),
+                lenient: rules.lenient,
+                uses_default: rules.uses_defaults && default.is_some(),
+                column: column.clone(),
+                default,
+            }
+        };
+        columns.iter().map(intake).collect()
+    }
+
+    /// Whether its NULLs stand for values that the table is to make.
+    pub fn is_generated(&self) -> bool {
+        self.column.generated.is_some() && self.handling != Some(Handling::Override)
+    }
+
+    /// Why the input may have no values for it, if that is so.
+    fn refusal(&self) -> Option<String> {
+        let generated = self.column.generated.as_ref().filter(|generated| generated.always && self.is_generated())?;
+        let (kind, _) = kind_of(&generated.by, &Rules::default());
+        Some(format!(
+            "the column is GENERATED ALWAYS; keep such values with --modified-by {kind}override, or drop them with {kind}ignore"
+        ))
+    }
+}
+
+/// What the modifiers call a kind of generated column, and what they said of it.
+fn kind_of(generator: &Generator, rules: &Rules) -> (&'static str, Option<Handling>) {
+    match generator {
+        Generator::Identity(_) => ("identity", rules.identity),
+        Generator::Expression(_) => ("generated", rules.expression),
+        Generator::RowBegin | Generator::RowEnd => ("period", rules.period),
+        Generator::TransactionStart => ("transactionid", rules.transaction),
+        Generator::RowChange => ("rowchangetimestamp", rules.row_change),
+    }
+}

@@ -1,0 +1,14 @@
+//! Apache Parquet, through the `parquet` crate.
+//!
+//! [`types`] maps its columns to ours and back, [`source`] reads bands of columns side by side, and
+//! [`write`] encodes a row group on each worker.
+
+mod source;
+mod types;
+mod write;
+
+pub(crate) use self::source::{ParquetSource, is_parquet};
+pub(crate) use self::write::{ParquetWriter, RowGroup};
+
+/// The key of a file's metadata under which Longshore notes its columns' types, a line each.
+const TYPES_KEY: &str = "longshore.types";

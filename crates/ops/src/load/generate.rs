@@ -1,0 +1,269 @@
+//! Making the values of generated columns, in input order, where a decoder has left NULLs.
+
+use std::time::SystemTime;
+
+use arrow_array::{Array, ArrayRef, Scalar, new_null_array};
+use longshore_core::{
+    Batch, Change, Column, ColumnType, CompileExpr, Decoded, Error, Generator, Identity, Reject, Result, RowExpr,
+    Source, Split, Table, Values,
+};
+use longshore_formats::intake::{Filler, Intake};
+use longshore_formats::text::{now_as, read_value};
+use longshore_formats::{FileSource, Rules};
+use parking_lot::Mutex;
+
+/// Where Db2 ends a row's period.
+const END_OF_TIME: &str = "9999-12-30";
+
+/// What one table makes during a load.
+pub struct Generators {
+    table: Table,
+    /// Columns with the one value that they get.
+    constants: Vec<(usize, ArrayRef)>,
+    expressions: Vec<(usize, Box<dyn RowExpr>)>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    rows: u64,
+    /// The identity's numbers, once this load has needed one.
+    numbers: Option<Identity>,
+    /// The identity value that is farthest along among those that were loaded.
+    farthest: Option<i128>,
+}
+
+impl Generators {
+    pub fn new(table: &Table, intakes: &[Intake], compile: CompileExpr) -> Result<Self> {
+        let (mut constants, mut expressions, now) = (Vec::new(), Vec::new(), SystemTime::now());
+        for (position, Intake { column, .. }) in intakes.iter().enumerate().filter(|(_, intake)| intake.is_generated())
+        {
+            match column.generated.as_ref().map(|generated| &generated.by) {
+                Some(Generator::Identity(_)) | None => {}
+                Some(Generator::RowEnd) => constants.push((position, read_value(column.ty, END_OF_TIME)?)),
+                Some(Generator::Expression(sql)) => {
+                    let remedy = "load its values with --modified-by generatedoverride";
+                    let failure =
+                        |error| Error::refused(format!("column {} cannot be computed; {remedy}: {error}", column.name));
+                    expressions.push((position, compile(table, sql).map_err(failure)?));
+                }
+                Some(_) => constants.push((position, read_value(column.ty, &now_as(column.ty, now))?)),
+            }
+        }
+        Ok(Self { table: table.clone(), constants, expressions, state: Mutex::default() })
+    }
+
+    /// The rows that have passed.
+    pub fn rows(&self) -> u64 {
+        self.state.lock().rows
+    }
+
+    /// Has a table's identity go on beyond every number that this load has used.
+    pub fn advance(&self, table: &mut Table) {
+        let State { numbers, farthest, .. } = *self.state.lock();
+        if let Some(mut identity) = numbers.or(table.identity().map(|(_, identity)| identity)) {
+            farthest.inspect(|&used| identity.pass(used));
+            table.set_next_identity(identity.next);
+        }
+    }
+
+    /// Returns the rows for which an expression has no value, each with its column and the reason.
+    fn complete(
+        &self,
+        batch: &mut Batch,
+        take_turn: impl FnOnce() -> Result<Table>,
+    ) -> Result<Vec<(usize, usize, String)>> {
+        if let Some((column, identity)) = self.table.identity() {
+            self.number(batch, column, identity, take_turn)?;
+        }
+        for (column, value) in &self.constants {
+            let (array, value) = (&batch.columns[*column], Scalar::new(value));
+            let is_loaded = array.logical_nulls().map(|nulls| nulls.into_inner().into());
+            if let Some(is_loaded) = is_loaded {
+                batch.columns[*column] = arrow_select::zip::zip(&is_loaded, array, &value).map_err(Error::refused)?;
+            }
+        }
+        let mut faults = Vec::new();
+        for (column, expression) in &self.expressions {
+            let (mut parts, mut reasons) = (Vec::new(), Vec::new());
+            compute(&**expression, &self.table.columns[*column], batch, 0, &mut parts, &mut reasons)?;
+            batch.columns[*column] = arrow_select::concat::concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())
+                .map_err(Error::refused)?;
+            faults.extend(reasons.into_iter().map(|(row, reason)| (row, *column, reason)));
+        }
+        faults.sort_by_key(|fault| fault.0);
+        faults.dedup_by_key(|fault| fault.0);
+        Ok(faults)
+    }
+
+    fn number(
+        &self,
+        batch: &mut Batch,
+        column: usize,
+        declared: Identity,
+        take_turn: impl FnOnce() -> Result<Table>,
+    ) -> Result<()> {
+        let (array, values, state) = (&batch.columns[column], batch.values(column), &mut *self.state.lock());
+        if array.null_count() > 0 && state.numbers.is_none() {
+            state.numbers = take_turn()?.identity().map(|(_, identity)| identity);
+        }
+        let mut numbers = Vec::with_capacity(array.null_count().min(1) * batch.rows);
+        for row in 0..batch.rows {
+            let number = match (&mut state.numbers, array.is_null(row)) {
+                (Some(identity), true) => {
+                    state.farthest.take().inspect(|&used| identity.pass(used));
+                    let name = &self.table.columns[column].name;
+                    identity
+                        .take()
+                        .ok_or_else(|| Error::refused(format!("identity column {name} has run out of numbers")))?
+                }
+                _ => {
+                    let used = values.number(row);
+                    if (declared.least..=declared.greatest).contains(&used)
+                        && state.farthest.is_none_or(|far| (used > far) == (declared.increment > 0))
+                    {
+                        state.farthest = Some(used);
+                    }
+                    used
+                }
+            };
+            numbers.extend((array.null_count() > 0).then_some(number));
+        }
+        if !numbers.is_empty() {
+            batch.columns[column] =
+                Values::from_numbers(batch.types[column], numbers.into_iter()).into_array(batch.types[column], None)?;
+        }
+        Ok(())
+    }
+}
+
+/// Appends an expression's values for rows that follow `first` others. Rows that fail are found by halving.
+fn compute(
+    expression: &dyn RowExpr,
+    column: &Column,
+    rows: &Batch,
+    first: usize,
+    parts: &mut Vec<ArrayRef>,
+    faults: &mut Vec<(usize, String)>,
+) -> Result<()> {
+    match (expression.evaluate(rows), rows.rows / 2) {
+        (Ok(values), _) => {
+            // The column is defined as the value that assigning gives, and that cuts off digits.
+            let mut rules = Rules::default();
+            rules.lenient = true;
+            let intakes = Intake::of_all(&[Column { generated: None, ..column.clone() }], &rules);
+            let mut filler = Filler::new(&intakes[0]);
+            filler.append_array(values.types[0], &values.columns[0]);
+            faults.extend(
+                filler
+                    .causes
+                    .drain(..)
+                    .map(|cause| (first + cause.row, format!("its computed value: {}", cause.reason))),
+            );
+            let misfits = filler.changes.iter().filter(|(_, change)| *change != Change::CutDigits);
+            faults.extend(
+                misfits.map(|(row, _)| (first + row, format!("its computed value does not fit {}", column.ty))),
+            );
+            parts.push(filler.finish()?);
+        }
+        (Err(error), 0) => {
+            parts.push(new_null_array(&ColumnType::arrow(column.ty), rows.rows));
+            faults.extend((rows.rows > 0).then(|| (first, format!("its value cannot be computed: {error}"))));
+        }
+        (Err(_), half) => {
+            compute(expression, column, &rows.slice(0, half), first, parts, faults)?;
+            compute(expression, column, &rows.slice(half, rows.rows - half), first + half, parts, faults)?;
+        }
+    }
+    Ok(())
+}
+
+/// A source whose generated columns have their values.
+pub struct Generating<'a> {
+    pub source: &'a FileSource,
+    pub tables: &'a [Generators],
+    /// Makes this load the only one that numbers a table's rows, and gives the definition as it then is.
+    pub take_turn: &'a (dyn Fn(usize) -> Result<Table> + Sync),
+}
+
+struct GeneratingSplit<'a>(&'a Generating<'a>, Box<dyn Split + 'a>);
+
+impl Source for Generating<'_> {
+    fn next_split(&self) -> Result<Option<Box<dyn Split + '_>>> {
+        Ok(self.source.source().next_split()?.map(|split| Box::new(GeneratingSplit(self, split)) as _))
+    }
+
+    fn progress(&self) -> (u64, Option<u64>) {
+        self.source.source().progress()
+    }
+
+    fn skip(&self) -> Result<()> {
+        self.source.source().skip()
+    }
+
+    fn cancel(&self) {
+        self.source.source().cancel();
+    }
+}
+
+impl Split for GeneratingSplit<'_> {
+    fn decode(&mut self) {
+        self.1.decode();
+    }
+
+    fn confirm(self: Box<Self>) -> Result<Decoded> {
+        let (Generating { source, tables, take_turn }, mut decoded) = (self.0, self.1.confirm()?);
+        for (index, (share, generators)) in decoded.shares.iter_mut().zip(*tables).enumerate() {
+            if let Some((_, column, reason)) = generators.complete(&mut share.batch, || take_turn(index))?.first() {
+                let table = &generators.table;
+                return Err(Error::refused(format!(
+                    "column {} of table {}: {reason}",
+                    table.columns[*column].name, table.name
+                )));
+            }
+            let rows = &mut generators.state.lock().rows;
+            share.rows_before = std::mem::replace(rows, *rows + share.batch.rows as u64);
+        }
+        if decoded.shares.is_empty() {
+            let faults = tables[0].complete(&mut decoded.batch, || take_turn(0))?;
+            if !faults.is_empty() {
+                reject(&mut decoded, faults, &tables[0].table, source)?;
+            }
+            tables[0].state.lock().rows += decoded.batch.rows as u64;
+        }
+        Ok(decoded)
+    }
+}
+
+/// Rejects rows that a decoder has accepted. They are kept without their generated values.
+fn reject(
+    decoded: &mut Decoded,
+    faults: Vec<(usize, usize, String)>,
+    table: &Table,
+    source: &FileSource,
+) -> Result<()> {
+    let mut given = decoded.batch.clone();
+    for (array, _) in given
+        .columns
+        .iter_mut()
+        .zip(&table.columns)
+        .filter(|(_, column)| column.generated.as_ref().is_some_and(|by| by.always))
+    {
+        *array = new_null_array(array.data_type(), given.rows);
+    }
+    let ((records, origin), mut earlier) =
+        (source.records_of(&given, table), decoded.rejects.iter().map(|reject| reject.record).peekable());
+    let numbers: Vec<u64> = (0..).filter(|record| earlier.next_if_eq(record).is_none()).take(given.rows).collect();
+    decoded.batch = decoded.batch.clone().without(faults.iter().map(|fault| fault.0))?;
+    decoded.rejects.extend(faults.into_iter().map(|(row, column, reason)| Reject {
+        record: numbers[row],
+        origin: origin.clone(),
+        line: None,
+        column: Some(table.columns[column].name.spelling().into()),
+        value: None,
+        reason,
+        bytes: records.get(row).to_vec(),
+    }));
+    decoded.rejects.sort_by_key(|reject| reject.record);
+    Ok(())
+}

@@ -1,0 +1,189 @@
+//! A load into the column store, from ANALYZE to the commit.
+
+use std::cell::OnceCell;
+
+use longshore_core::{Decoded, Error, Phase, Result, Source, Table, TableName};
+use longshore_formats::Mode;
+use longshore_formats::delimited::DelimitedSource;
+use longshore_formats::input::Location;
+use longshore_pipeline::Counts;
+use longshore_store::{Checked, Database, DictionaryChoice, Load, Loading, Sample, Snapshot};
+
+use super::generate::Generating;
+use super::rejects::Rejects;
+use super::replay::Replay;
+use super::router::Router;
+use super::{DictionaryOption, Job, LoadReport, LoadRequest, TableReport, duplicates};
+
+fn sample_for(table: usize, (decoded, scale): &(Vec<Decoded>, Option<f64>)) -> Sample {
+    Sample { batches: decoded.iter().map(|decoded| decoded.rows_for(table).clone()).collect(), scale: *scale }
+}
+
+impl Job<'_> {
+    /// Loads the named tables, of which those that exist have a snapshot.
+    pub(super) fn into_tables(
+        mut self,
+        database: &Database,
+        names: &[TableName],
+        snapshots: Vec<Option<Snapshot>>,
+    ) -> Result<LoadReport> {
+        let (request, source, threads) = (self.request, self.source, self.budget.threads);
+        let is_new: Vec<_> = snapshots.iter().map(Option::is_none).collect();
+        let (mut loadings, mut generators, sampled) = (Vec::new(), Vec::new(), OnceCell::new());
+        for (index, (name, snapshot)) in names.iter().zip(snapshots).enumerate() {
+            let table = snapshot
+                .as_ref()
+                .map_or_else(|| source.new_table(index, name.clone(), false), |snapshot| snapshot.table.clone());
+            generators.push(self.generators(index, &table)?);
+            let load = match snapshot {
+                Some(snapshot) => self
+                    .check_mode(&snapshot)
+                    .map(|()| Load::into_table(database, snapshot, request.replace, self.budget))?,
+                None => Load::into_new_table(database, table, self.budget)?,
+            };
+            let sample = || match sampled.get() {
+                Some(sampled) => Ok(sample_for(index, sampled)),
+                None => source.sample(threads).map(|taken| sample_for(index, sampled.get_or_init(|| taken))),
+            };
+            loadings.push(self.analyze(load, sample)?);
+        }
+        drop(sampled);
+        let mut ranked: Vec<_> = loadings.iter().filter(|_| names.len() > 1).collect();
+        ranked.sort_by_key(|loading| loading.rank());
+        ranked.into_iter().try_for_each(|loading| loading.take_turn().map(drop))?;
+
+        let mut counts = self.fill(
+            &Generating { source, tables: &generators, take_turn: &|table| loadings[table].take_turn() },
+            &loadings,
+        )?;
+        self.judge(counts)?;
+        let read_again = source.delimited().map(DelimitedSource::columns_to_read_again).unwrap_or_default();
+        if let Some((delimited, first)) = source.delimited().zip(loadings.pop_if(|_| !read_again.is_empty())) {
+            let again;
+            (again, counts) = self.second_pass(database, &names[0], first, counts, delimited)?;
+            loadings.push(again);
+        }
+
+        let (mut loads, mut tables, mut deleted) = (Vec::new(), Vec::new(), 0);
+        for (index, loading) in loadings.into_iter().enumerate() {
+            let mut checked = loading.build(self.progress)?;
+            if is_new[index] {
+                checked.table = source.new_table(index, names[index].clone(), true);
+            }
+            generators[index].advance(&mut checked.table);
+            if checked.duplicate_count() > 0 {
+                duplicates::keep(&checked, source, &mut self.rejects.files, threads, self.progress)?;
+            }
+            deleted += checked.duplicate_count();
+            let rows = if names.len() > 1 || read_again.is_empty() {
+                generators[index].rows()
+            } else {
+                counts.read - counts.rejected
+            };
+            tables.push(self.table_report(&checked.table, is_new[index], rows - checked.duplicate_count()));
+            loads.push(checked);
+        }
+        let read_again = read_again.into_iter().map(|column| loads[0].table.columns[column].name.to_string()).collect();
+        self.progress.begin(Phase::Commit);
+        // Rejects are on disk first, so that no committed load has lost any.
+        let rejects = self.rejects.files.finish()?;
+        let inputs: Vec<_> = request.inputs.iter().map(Location::name).collect();
+        let stored_bytes = Checked::commit(loads, &inputs.join("\n"))?;
+        let left_out = if is_new[0] { source.left_out() } else { Vec::new() };
+        Ok(LoadReport { deleted, left_out, read_again, ..self.report(tables, counts, stored_bytes, rejects) })
+    }
+
+    pub(super) fn table_report(&self, table: &Table, is_new: bool, rows: u64) -> TableReport {
+        let mut notes = self.source.delimited().map(DelimitedSource::notes).unwrap_or_default();
+        notes.resize(table.columns.len(), None);
+        let unchecked = table.rules().filter(|(_, enforced)| *enforced && rows > 0).map(|(rule, _)| rule).collect();
+        TableReport {
+            name: table.name.to_string(),
+            created: is_new.then(|| table.columns.clone()),
+            notes,
+            rows,
+            unchecked,
+        }
+    }
+
+    /// A statement that only describes a file neither destroys rows nor doubles them.
+    fn check_mode(&self, snapshot: &Snapshot) -> Result<()> {
+        let (mode, name) = (self.request.format.control.as_ref().map(|control| control.mode), &snapshot.table.name);
+        let says = match mode.filter(|_| !self.request.replace && snapshot.rows() > 0) {
+            Some(Mode::Replace) => "says REPLACE",
+            Some(Mode::ExpectEmpty) => "does not say RESUME YES",
+            _ => return Ok(()),
+        };
+        Err(Error::refused(format!(
+            "table {name} has rows, and the statement {says}; pass --replace to replace them, or change the statement to add to them"
+        )))
+    }
+
+    fn analyze<'d>(&self, load: Load<'d>, sample: impl FnOnce() -> Result<Sample>) -> Result<Loading<'d>> {
+        let choice = match (self.request.dictionary, self.request.replace) {
+            (Some(DictionaryOption::Only), _) => DictionaryChoice::ResetAndPin,
+            (Some(DictionaryOption::Keep), _) => DictionaryChoice::Keep,
+            (Some(DictionaryOption::Reset), _) | (None, true) => DictionaryChoice::Reset,
+            (None, false) => DictionaryChoice::KeepUnlessOutgrown,
+        };
+        load.analyze(choice, sample, self.progress)
+    }
+
+    /// The LOAD phase, unless only a dictionary is wanted.
+    fn fill(&mut self, source: &dyn Source, loadings: &[Loading]) -> Result<Counts> {
+        match self.request.dictionary {
+            Some(DictionaryOption::Only) if loadings.iter().any(Loading::has_new_dictionary) => {
+                source.skip().map(|()| Counts::default())
+            }
+            Some(DictionaryOption::Only) => {
+                Err(Error::refused("the input has no good record to build a dictionary from"))
+            }
+            _ => self.run(source, &Router(loadings), self.budget.threads),
+        }
+    }
+
+    pub(super) fn judge(&mut self, counts: Counts) -> Result<()> {
+        let LoadRequest { replace, dictionary, inputs, .. } = self.request;
+        match inputs.iter().find(|input| input.is_pipe()) {
+            Some(pipe) if *replace && counts.read == 0 && *dictionary != Some(DictionaryOption::Only) => {
+                Err(Error::refused(format!(
+                    "{} gave no records, as if its producer had failed; the table is unchanged. To empty a table, replace it from /dev/null",
+                    pipe.name()
+                )))
+            }
+            _ => self.rejects.judge(counts),
+        }
+    }
+
+    /// Loads a new table again under its final types: from its files, or else from the first pass.
+    fn second_pass<'d>(
+        &mut self,
+        database: &'d Database,
+        name: &TableName,
+        first: Loading<'d>,
+        counts: Counts,
+        source: &DelimitedSource,
+    ) -> Result<(Loading<'d>, Counts)> {
+        let (load, threads) = (
+            Load::into_new_table(database, Table::new(name.clone(), source.columns()), self.budget)?,
+            self.budget.threads,
+        );
+        if source.keeps_spellings() {
+            let (types, respelled) =
+                (source.columns().iter().map(|column| column.ty).collect(), source.columns_to_read_again());
+            let replay = Replay { draft: first.draft()?, types, respelled, conventions: source.conventions() };
+            let loading = self.analyze(load, || replay.sample())?;
+            self.run(&replay.source(), &loading, threads)?;
+            return Ok((loading, counts));
+        }
+        drop(first);
+        self.rejects = Rejects::new(self.request, self.source.rejects_format.extension())?;
+        let again = source.reopen()?;
+        let loading = self.analyze(load, || again.sample(threads).map(|taken| sample_for(0, &taken)))?;
+        let recount = self.run(again.source(), &loading, threads)?;
+        if recount.read != counts.read || again.columns() != source.columns() {
+            return Err(Error::refused("the input changed while it was being loaded"));
+        }
+        Ok((loading, recount))
+    }
+}

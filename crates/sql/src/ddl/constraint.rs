@@ -1,0 +1,136 @@
+//! Keys, foreign keys and checks.
+
+use longshore_core::{Check, DeleteRule, Error, ForeignKey, Key, Name, Result, Table};
+use longshore_store::Database;
+
+use super::table::Definition;
+use crate::words::Words;
+
+/// A constraint whose columns are still names, as it may stand before them.
+pub enum Named {
+    Key(Key, Vec<Name>),
+    Foreign(ForeignKey, Vec<Name>),
+}
+
+pub const STARTS: &[&str] = &["CONSTRAINT", "PRIMARY KEY", "UNIQUE (", "FOREIGN KEY", "CHECK ("];
+
+impl Definition<'_> {
+    /// A constraint of the table or, with `column`, of that column.
+    pub fn constraint(&mut self, words: &mut Words, column: Option<&Name>) -> Result<()> {
+        let mut name = words.take("CONSTRAINT").then(|| words.name()).transpose()?;
+        let own_columns =
+            |words: &mut Words| column.map_or_else(|| words.list(Words::name), |column| Ok(vec![column.clone()]));
+        let (start, primary) = (*words, words.take("PRIMARY KEY"));
+        if primary || words.take("UNIQUE") {
+            let mut ahead = *words;
+            if column.is_none() && ahead.parenthesized()?.to_uppercase().ends_with("WITHOUT OVERLAPS") {
+                *words = ahead;
+                self.leave_out(words.since(start));
+                is_enforced(words);
+                return Ok(());
+            }
+            let columns = own_columns(words)?;
+            self.named
+                .push(Named::Key(Key { name, primary, columns: Vec::new(), enforced: is_enforced(words) }, columns));
+        } else if words.take("CHECK") {
+            self.table.checks.push(Check { name, condition: words.parenthesized()?, enforced: is_enforced(words) });
+        } else {
+            if column.is_none() {
+                words.expect("FOREIGN KEY")?;
+                name = if words.sees(&["("]) { name } else { Some(words.name()?) };
+            }
+            let (columns, parent) =
+                (own_columns(words)?, words.expect("REFERENCES").and_then(|()| words.table_name())?);
+            let (parent_columns, mut on_delete) =
+                (if words.sees(&["("]) { words.list(Words::name)? } else { Vec::new() }, DeleteRule::NoAction);
+            while let Some(event) = ["ON DELETE", "ON UPDATE"].into_iter().find(|event| words.take(event)) {
+                use DeleteRule::*;
+                let rules =
+                    [("NO ACTION", NoAction), ("RESTRICT", Restrict), ("CASCADE", Cascade), ("SET NULL", SetNull)];
+                match rules.into_iter().find(|(phrase, _)| words.take(phrase)) {
+                    Some((_, rule)) => on_delete = if event == "ON DELETE" { rule } else { on_delete },
+                    None => return words.expected("NO ACTION, RESTRICT, CASCADE or SET NULL"),
+                }
+            }
+            let key = ForeignKey {
+                name,
+                columns: Vec::new(),
+                parent,
+                parent_columns,
+                on_delete,
+                enforced: is_enforced(words),
+            };
+            self.named.push(Named::Foreign(key, columns));
+        }
+        Ok(())
+    }
+
+    /// Adds the constraints that were waiting for their columns.
+    pub fn resolve(&mut self) -> Result<()> {
+        let table = &mut *self.table;
+        self.named.sort_by_key(|named| matches!(named, Named::Foreign(..)));
+        for named in self.named.drain(..) {
+            match named {
+                Named::Key(key, names) => {
+                    let key = Key { columns: positions(table, &names)?, ..key };
+                    key.columns.iter().for_each(|&column| table.columns[column].nullable &= !key.primary);
+                    // db2look writes a key's index before the key.
+                    match table
+                        .keys
+                        .iter_mut()
+                        .find(|known| known.columns == key.columns && !(known.primary && key.primary))
+                    {
+                        Some(known) if known.primary => known.enforced |= key.enforced,
+                        Some(known) => {
+                            *known = Key {
+                                name: key.name.or(known.name.take()),
+                                enforced: known.enforced || key.enforced,
+                                ..key
+                            }
+                        }
+                        None => table.keys.push(key),
+                    }
+                }
+                Named::Foreign(key, names) => {
+                    let key = ForeignKey { columns: positions(table, &names)?, ..key };
+                    if key.enforced {
+                        check_parent(table, &key, &self.session.database)?;
+                    }
+                    table.foreign_keys.push(key);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn positions(table: &Table, names: &[Name]) -> Result<Vec<usize>> {
+    names.iter().map(|name| table.position(name)).collect()
+}
+
+fn check_parent(child: &Table, key: &ForeignKey, database: &std::path::Path) -> Result<()> {
+    let is_own = key.parent.schema.folded() == child.name.schema.folded()
+        && key.parent.name.folded() == child.name.name.folded();
+    let parent = if is_own { child.clone() } else { Database::existing(database, &key.parent)?.1.table };
+    let mut wanted = positions(&parent, &key.parent_columns)?;
+    wanted.sort_unstable();
+    let suits = |own: &&Key| {
+        let mut columns = own.columns.clone();
+        columns.sort_unstable();
+        columns.len() == key.columns.len() && if wanted.is_empty() { own.primary } else { columns == wanted }
+    };
+    let lacking = || {
+        Error::refused(format!(
+            "table {} has no key that suits the foreign key ({})",
+            parent.name,
+            child.column_list(&key.columns)
+        ))
+    };
+    parent.keys.iter().find(suits).map(drop).ok_or_else(lacking)
+}
+
+fn is_enforced(words: &mut Words) -> bool {
+    let enforced = words.take("ENFORCED") || !words.take("NOT ENFORCED");
+    while words.take_any(&["TRUSTED", "NOT TRUSTED", "ENABLE QUERY OPTIMIZATION", "DISABLE QUERY OPTIMIZATION"]) {}
+    enforced
+}

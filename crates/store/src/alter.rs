@@ -1,0 +1,79 @@
+//! Changing the definition of a table that may have rows.
+
+use longshore_core::{Error, Key, Progress, Result, Table, TableName, parallel};
+
+use crate::keys::{self, Gatherer, RunInfo, Verdicts};
+use crate::{Budget, Database, Snapshot};
+
+impl Database {
+    /// Changes a table's definition, if its rows satisfy the new one. Columns keep their types, and
+    /// can be added only to a table without rows.
+    pub fn alter_table(
+        &self,
+        name: &TableName,
+        budget: Budget,
+        change: impl FnOnce(&mut Table) -> Result<()>,
+    ) -> Result<()> {
+        let missing = || Error::no_table(name, self.path());
+        let Snapshot { id, folder, .. } = self.snapshot(name)?.ok_or_else(missing)?;
+        let _turn = folder.lock_for_commit()?;
+        let snapshot = Snapshot::new(id.clone(), folder, self.state(&id)?.ok_or_else(missing)?);
+        let (old, mut new) = (&snapshot.table, snapshot.table.clone());
+        change(&mut new)?;
+        new.validate()?;
+        if new.columns.len() != old.columns.len() && (snapshot.dictionary.is_some() || !snapshot.segments.is_empty()) {
+            return Err(Error::refused(format!("table {name} has been loaded, so it cannot get another column")));
+        }
+        for (position, (old, new)) in old.columns.iter().zip(&new.columns).enumerate() {
+            if old.nullable && !new.nullable && snapshot.has_null(position, budget.threads)? {
+                return Err(Error::refused(format!("column {} of table {name} has NULLs", new.name)));
+            }
+        }
+        let mut runs = Vec::new();
+        for (position, key) in new.enforced_keys() {
+            let own = match old.enforced_keys().find(|(_, known)| known.columns == key.columns) {
+                Some((before, _)) => snapshot.runs.iter().filter(|run| run.key == before).cloned().collect(),
+                None => snapshot.index(key, budget)?,
+            };
+            runs.extend(own.into_iter().map(|run| RunInfo { key: position, ..run }));
+        }
+        if !runs.is_empty() {
+            snapshot.folder.sync()?;
+        }
+        self.catalog.write(|session| match session.redefine(&id, &new)? {
+            true => session.set_runs(&id, &runs).map(Ok),
+            false => Ok(Err(missing())),
+        })
+    }
+}
+
+impl Snapshot {
+    fn has_null(&self, column: usize, threads: usize) -> Result<bool> {
+        let (groups, wanted) = (self.groups()?, [(column, self.table.columns[column].ty)]);
+        let nulls =
+            parallel::map(threads, groups.len(), |index| Ok(groups[index].read(&wanted)?.columns[0].null_count()))?;
+        Ok(nulls.into_iter().any(|nulls| nulls > 0))
+    }
+
+    /// Builds the index of a new key, unless two rows share a value of it.
+    fn index(&self, key: &Key, budget: Budget) -> Result<Vec<RunInfo>> {
+        let (groups, folder, budget) =
+            (self.groups()?, &self.folder.path, Budget { memory: budget.memory / 2, ..budget });
+        let wanted: Vec<_> = key.columns.iter().map(|&column| (column, self.table.columns[column].ty)).collect();
+        let gatherer = Gatherer::new((0..wanted.len()).collect(), folder.clone(), budget.memory);
+        parallel::map(budget.threads, groups.len(), |index| {
+            gatherer.add(&groups[index].read_all_rows(&wanted)?, groups[index].row_numbers().start)
+        })?;
+        let table = Table { keys: vec![key.clone()], ..self.table.clone() };
+        let verdicts = Verdicts::new(&table, &self.segments, 0);
+        let runs = keys::build(folder, 0, &gatherer, Vec::new(), &verdicts, budget, &Progress::default())?;
+        match verdicts.finish()[0].len() {
+            0 => Ok(runs),
+            repeats => Err(Error::refused(format!(
+                "{repeats} of the rows of table {} repeat an earlier row under {}",
+                table.name,
+                table.key_definition(key)
+            ))),
+        }
+    }
+}
