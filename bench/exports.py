@@ -1,4 +1,4 @@
-"""Export the same table to CSV from Longshore and from DuckDB, in turn, and print time and memory.
+"""Export the same table to CSV and to Parquet from Longshore and from DuckDB, in turn, and print time and memory.
 
     python exports.py --bin target/release/longshore [--runs 3] [WORKLOAD...]
 
@@ -33,10 +33,11 @@ def in_duckdb(database: Path, warm_up: str, statement: str) -> tuple[float, list
     return synced(start), rows
 
 
-def compare(w: Workload, runs: int, binary: str) -> None:
+def compare(w: Workload, kind: str, runs: int, binary: str) -> None:
     file = generated(w, 1)
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch, ProcessPoolExecutor(1) as peer:
-        db, ours, theirs = (Path(scratch) / name for name in ("db", "longshore.csv", "duckdb.csv"))
+        db, ours, theirs = (Path(scratch) / name for name in ("db", f"longshore.{kind}", f"duckdb.{kind}"))
+        header = "(HEADER)" if kind == "csv" else ""
 
         def duckdb(warm_up: str, statement: str) -> tuple[float, list[object]]:
             return peer.submit(in_duckdb, Path(scratch) / "t.duckdb", warm_up, statement).result()
@@ -48,16 +49,18 @@ def compare(w: Workload, runs: int, binary: str) -> None:
         for _ in range(runs):
             for old in (ours, theirs):
                 old.unlink(missing_ok=True)
-            peer_seconds, _ = duckdb("SELECT max(COLUMNS(*)) FROM t", f"COPY t TO '{theirs}' (HEADER)")
+            peer_seconds, _ = duckdb("SELECT max(COLUMNS(*)) FROM t", f"COPY t TO '{theirs}' {header}")
             start = time.perf_counter()
             _, memory = run_child([binary, "export", "t", ours, "--db", db])
             rounds.append((peer_seconds, synced(start), memory))
         digest = "SELECT count(*), sum(hash(r)) FROM {} r"
-        read_back = f"CREATE TABLE back AS FROM t LIMIT 0; COPY back FROM '{ours}' (HEADER)"
+        read_back = f"CREATE TABLE back AS FROM t LIMIT 0; COPY back FROM '{ours}' {header}"
         if duckdb(read_back, digest.format("back"))[1] != duckdb("", digest.format("t"))[1]:
             sys.exit(f"{w.name}: Longshore's file does not hold the table")
+        sizes = " and ".join(f"{file.stat().st_size / 1e6:.0f}" for file in (theirs, ours))
     peer_seconds, seconds, memory = map(statistics.median, zip(*rounds, strict=True))
-    print(f"{w.name}, median of {runs}: duckdb {peer_seconds:.2f} s, longshore {seconds:.2f} s and {memory:.0f} MB")
+    times = f"duckdb {peer_seconds:.2f} s, longshore {seconds:.2f} s and {memory:.0f} MB peak"
+    print(f"{w.name} to {kind}, median of {runs}: {times}; files of {sizes} MB")
 
 
 def main() -> None:
@@ -68,7 +71,8 @@ def main() -> None:
     args = parser.parse_args()
     for w in WORKLOADS:
         if not args.names or w.name in args.names:
-            compare(w, args.runs, args.bin)
+            for kind in ("csv", "parquet"):
+                compare(w, kind, args.runs, args.bin)
 
 
 if __name__ == "__main__":

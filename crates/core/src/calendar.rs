@@ -38,15 +38,22 @@ pub fn common_day_number(year: u32, month: u32, day: u32) -> (i32, bool) {
 
 /// The year, month and day of a day number.
 pub fn date_of(day_number: i64) -> (i64, u32, u32) {
-    let quarter_days = 4 * (day_number + EPOCH_FROM_MARCH) + 3;
-    let century = quarter_days.div_euclid(DAYS_PER_400_YEARS);
-    let in_century = quarter_days.rem_euclid(DAYS_PER_400_YEARS) as u32 | 3;
+    let (year, month, day) = common_date_of(day_number.rem_euclid(DAYS_PER_400_YEARS) as i32);
+    (400 * day_number.div_euclid(DAYS_PER_400_YEARS) + i64::from(year), month, day)
+}
+
+/// The same for the years 1 to 9999. Without branches, so that it vectorizes.
+#[inline(always)]
+pub fn common_date_of(day_number: i32) -> (u32, u32, u32) {
+    let quarter_days = (day_number.wrapping_add(EPOCH_FROM_MARCH as i32) as u32).wrapping_mul(4) | 3;
+    let (century, in_century) =
+        (quarter_days / DAYS_PER_400_YEARS as u32, (quarter_days % DAYS_PER_400_YEARS as u32) | 3);
     let (year, in_year) = (in_century / 1461, in_century % 1461 / 4);
     let from_march = (5 * in_year + 2) / 153;
     let day = in_year - (153 * from_march + 2) / 5 + 1;
     let in_next_year = from_march >= 10;
     let month = if in_next_year { from_march - 9 } else { from_march + 3 };
-    (100 * century + i64::from(year) + i64::from(in_next_year), month, day)
+    (100 * century + year + u32::from(in_next_year), month, day)
 }
 
 /// A timestamp finer than microseconds as one number that sorts as time does.

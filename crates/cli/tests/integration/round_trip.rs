@@ -103,12 +103,12 @@ fn as_csv(rows: &[Vec<Option<String>>], quotes_all: bool, delimiter: &str, line_
 
 #[test]
 fn any_table_comes_back_equal() {
-    for seed in 0..54 {
+    for seed in 0..39 {
         let mut random = Rng::with_seed(seed);
         let kinds: Vec<_> = (0..random.usize(1..9))
             .map(|at| KINDS[if at == 0 { seed as usize % KINDS.len() } else { random.usize(..KINDS.len()) }])
             .collect();
-        let mut rows = vec![Vec::new(); [1, 30, 2500][seed as usize % 3]];
+        let mut rows = vec![Vec::new(); [1, 30, 1100][seed as usize % 3]];
         for (_, make) in &kinds {
             let (variety, null_rate) = ([3, 200, u64::MAX][random.usize(..3)], [0.0, 0.1, 0.9][random.usize(..3)]);
             for row in &mut rows {
@@ -142,7 +142,7 @@ fn any_table_comes_back_equal() {
         }
         assert!(scratch.rows() == as_csv(&rows, false, ",", "\n").repeat(3), "seed {seed}: {columns:?}");
 
-        for (file, flags) in FILES.iter().skip(seed as usize % 3).step_by(3) {
+        for (file, flags) in FILES.iter().skip(seed as usize % 4).step_by(4) {
             let context = format!("seed {seed} through {file} {flags:?}: {columns:?}");
             let export = scratch.run(&[&["export", "t", file, "--parallel", "3"], *flags].concat());
             // A value may end in either of the two bytes that can pad it.

@@ -7,7 +7,6 @@ mod decimal_float;
 mod numbers;
 mod write;
 
-use longshore_core::simd::mask_of;
 use longshore_core::{ColumnType, Values};
 
 pub use self::write::{Slot, Unwritable};
@@ -92,7 +91,7 @@ impl Content {
     }
 
     fn fill_numbers(&self, filler: &mut Filler, data: &[u8], spans: &[Span]) {
-        let mut filled: Vec<_> = spans.chunks(64).map(|spans| mask_of(spans, |span| !span.is_null())).collect();
+        let mut filled = Span::filled(spans);
         let ty = match (self.form, self.width) {
             (Form::Integer, _) => ColumnType::BigInt,
             (Form::Float, 4) => ColumnType::Real,

@@ -3,13 +3,15 @@
 //! [`read`] defines each form. [`read_quickly`] takes the common ones from one or two words of each
 //! of 64 fields without a branch, which compilers turn into vector instructions.
 
-use longshore_core::simd::{vectorized, words_at};
+use longshore_core::simd::{mask_of, vectorized, words_at};
 use longshore_core::values::{float_key, real_key};
 
 use super::Form;
-use crate::text::Span;
+use crate::text::{Span, digits_of};
 
 const LANES: usize = 64;
+/// Marks a field that is declined. The one BIGINT and the one NaN that have these bits are declined too.
+const DECLINED: i64 = i64::MIN;
 
 /// The bits of up to 16 bytes.
 pub fn bits_of(bytes: &[u8], big_endian: bool) -> u128 {
@@ -85,14 +87,20 @@ fn zoned(bytes: &[u8]) -> Option<i128> {
     valid.then_some(if negative { -magnitude } else { magnitude })
 }
 
+#[inline(always)]
+fn signed(magnitude: u64, sign: u64) -> i64 {
+    let negative = -i64::from((sign == 0xB) | (sign == 0xD));
+    (magnitude as i64 ^ negative).wrapping_sub(negative)
+}
+
 /// The number that sixteen half bytes spell, and whether one of them is no digit.
 #[inline(always)]
 fn sixteen_digits(word: u64) -> (u64, bool) {
     const LOW: u64 = 0x0F0F_0F0F_0F0F_0F0F;
     let (ones, tens) = (word & LOW, word >> 4 & LOW);
-    let pairs = tens * 10 + ones;
-    let fours = (pairs >> 8 & 0x00FF_00FF_00FF_00FF) * 100 + (pairs & 0x00FF_00FF_00FF_00FF);
-    let eights = (fours >> 16 & 0x0000_FFFF_0000_FFFF) * 10_000 + (fours & 0x0000_FFFF_0000_FFFF);
+    let pairs = word - 6 * tens;
+    let fours = pairs - (256 - 100) * (pairs >> 8 & 0x00FF_00FF_00FF_00FF);
+    let eights = fours - (65_536 - 10_000) * (fours >> 16 & 0x0000_FFFF_0000_FFFF);
     let invalid = ((ones + 0x0606_0606_0606_0606) | (tens + 0x0606_0606_0606_0606)) & !LOW != 0;
     ((eights >> 32) * 100_000_000 + (eights & 0xFFFF_FFFF), invalid)
 }
@@ -108,11 +116,11 @@ pub fn read_quickly(form: Form, big_endian: bool, width: usize, data: &[u8], spa
                 data,
                 spans,
                 #[inline(always)]
-                |$last, $before| $read,
+                move |$last, $before| $read,
             )
         };
     }
-    let signed = |magnitude: u64, sign: u64| if sign == 0xB || sign == 0xD { magnitude.wrapping_neg() } else { magnitude } as i64;
+
     match (form, width) {
         (Form::Integer, 1..=8) => each!(1, |word, _| (top(word) as i64 >> unused, false)),
         (Form::Float, 4) => each!(1, |word, _| (real_key(f32::from_bits((top(word) >> 32) as u32)), false)),
@@ -139,55 +147,82 @@ pub fn read_quickly(form: Form, big_endian: bool, width: usize, data: &[u8], spa
 fn each_block<const WORDS: usize>(
     data: &[u8],
     spans: &[Span],
-    read: impl Fn(u64, u64) -> (i64, bool),
+    read: impl Fn(u64, u64) -> (i64, bool) + Copy,
 ) -> Option<Vec<i64>> {
-    let (mut numbers, mut declined) = (Vec::with_capacity(spans.len() + LANES), false);
+    let (mut numbers, mut declined) = (Vec::with_capacity(spans.len() + LANES), 0);
     let ((whole, rest), mut last) = (spans.as_chunks::<LANES>(), [Span::default(); LANES]);
     last[..rest.len()].copy_from_slice(rest);
     vectorized(
         #[inline(always)]
         || {
             for index in 0..spans.len().div_ceil(LANES) {
-                let (block, mut places, mut values) = (whole.get(index).unwrap_or(&last), [0; LANES], [0; LANES]);
-                let end = |lane: usize| (block[lane].start() + block[lane].length()) as u32;
-                (0..LANES).for_each(|lane| places[lane] = end(lane).saturating_sub(8));
-                let words = words_at(data, &places, 0);
-                (0..LANES).for_each(|lane| places[lane] = end(lane).saturating_sub(16));
-                let before = if WORDS > 1 { words_at(data, &places, 0) } else { words };
-                for lane in 0..LANES {
-                    // Only at the start of the data does a word begin later than it should.
-                    let (short, is_filled) = (16u32.saturating_sub(end(lane)), !block[lane].is_null());
-                    let (number, invalid) =
-                        read(words[lane] << (8 * short.saturating_sub(8) % 64), before[lane] << (8 * short % 64));
-                    (values[lane], declined) = (if is_filled { number } else { 0 }, declined | invalid & is_filled);
+                let (block, mut words) = (whole.get(index).unwrap_or(&last), [[0; LANES]; WORDS]);
+                for (behind, words) in (8u32..).step_by(8).zip(&mut words) {
+                    // At the start of the data a word is read further in, and shifted into place.
+                    let (mut places, mut shifts) = ([0; LANES], [0; LANES]);
+                    for lane in 0..LANES {
+                        let end = (block[lane].start() + block[lane].length()) as u32;
+                        (places[lane], shifts[lane]) = (end.saturating_sub(behind), 8 * behind.saturating_sub(end));
+                    }
+                    *words = words_at(data, &places, 0);
+                    (0..LANES).for_each(|lane| words[lane] <<= shifts[lane] % 64);
                 }
+                let values = read_block(block, &words[0], &words[WORDS - 1], read);
+                declined |= mask_of(&values, |value| value == DECLINED);
                 numbers.extend_from_slice(&values);
             }
         },
     );
     numbers.truncate(spans.len());
-    (!declined && data.len() >= 8).then_some(numbers)
+    (declined == 0 && data.len() >= 8).then_some(numbers)
 }
 
-/// Fills `out` with a packed decimal. Returns whether it has room for all digits.
 #[inline(always)]
-pub fn write_packed(number: i128, out: &mut [u8]) -> bool {
+fn read_block(
+    spans: &[Span; LANES],
+    last: &[u64; LANES],
+    before: &[u64; LANES],
+    read: impl Fn(u64, u64) -> (i64, bool),
+) -> [i64; LANES] {
+    let mut values = [0; LANES];
+    for lane in 0..LANES {
+        let (number, invalid) = read(last[lane], before[lane]);
+        values[lane] = if invalid { DECLINED } else { number };
+    }
+    for lane in 0..LANES {
+        values[lane] &= -i64::from(!spans[lane].is_null());
+    }
+    values
+}
+
+/// Starts `out` with a packed decimal, and may overwrite more of it. Returns whether all digits fit.
+#[inline(always)]
+pub fn write_packed(number: i128, width: usize, out: &mut [u8]) -> bool {
     const PART: u128 = 10u128.pow(15);
     let digits = |part: u64| {
-        let fours = [part / 1_000_000_000_000, part / 100_000_000 % 10_000, part / 10_000 % 10_000, part % 10_000];
-        fours
-            .iter()
-            .fold(0, |word, four| word << 16 | (four + 6 * (four / 10) + 96 * (four / 100) + 1536 * (four / 1000)))
+        let eight = |number: u64| {
+            let digits = digits_of(number as u32).swap_bytes();
+            let pairs = (digits | digits >> 4) & 0x00FF_00FF_00FF_00FF;
+            let fours = (pairs | pairs >> 8) & 0x0000_FFFF_0000_FFFF;
+            (fours | fours >> 16) & 0xFFFF_FFFF
+        };
+        if part < 100_000_000 { eight(part) } else { eight(part / 100_000_000) << 32 | eight(part % 100_000_000) }
     };
     let (magnitude, mut bytes) = (number.unsigned_abs(), [0; 24]);
-    let low = if magnitude < PART { magnitude } else { magnitude % PART };
-    bytes[16..].copy_from_slice(&(digits(low as u64) << 4 | if number < 0 { 0xD } else { 0xC }).to_be_bytes());
+    let mut low = magnitude as u64;
     if magnitude >= PART {
+        low = (magnitude % PART) as u64;
         bytes[8..16].copy_from_slice(&digits((magnitude / PART % (10 * PART)) as u64).to_be_bytes());
         bytes[..8].copy_from_slice(&digits((magnitude / PART / (10 * PART)) as u64).to_be_bytes());
     }
-    out.copy_from_slice(&bytes[24 - out.len()..]);
-    longshore_core::POWERS_OF_TEN.get(2 * out.len() - 1).is_none_or(|&limit| magnitude < limit as u128)
+    bytes[16..].copy_from_slice(&(digits(low) << 4 | if number < 0 { 0xD } else { 0xC }).to_be_bytes());
+    match out.first_chunk_mut::<8>() {
+        Some(word) if width <= 8 => {
+            *word = (u64::from_be_bytes(*bytes.last_chunk().unwrap_or(&[0; 8])) << (64 - 8 * width)).to_be_bytes()
+        }
+        _ => out[..width].copy_from_slice(&bytes[24 - width..]),
+    }
+    longshore_core::POWERS_OF_TEN.get(2 * width - 1).is_none_or(|&limit| magnitude < limit as u128)
 }
 
 #[cfg(test)]
@@ -205,9 +240,9 @@ mod tests {
         );
         let (mut random, mut bytes) = (fastrand::Rng::with_seed(18), [0; 20]);
         for number in (0..2000).map(|_| (random.i128(..) / 2) >> random.u32(..127)) {
-            assert!(write_packed(number, &mut bytes) && packed(&bytes) == Some(number), "{number}");
+            assert!(write_packed(number, 20, &mut bytes) && packed(&bytes) == Some(number), "{number}");
         }
-        assert!(!write_packed(1000, &mut [0; 2]));
+        assert!(!write_packed(1000, 2, &mut [0; 2]));
     }
 
     #[test]

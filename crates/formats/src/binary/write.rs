@@ -42,8 +42,8 @@ impl Slot {
         self.marks[0].len() + self.count_bytes + self.longest
     }
 
-    /// The whole field of each row.
-    pub fn encode(&self, ty: ColumnType, array: &ArrayRef, side: &mut SideOutput) -> Result<Strings, Unwritable> {
+    /// The field of each row, in pieces that follow one another.
+    pub fn encode(&self, ty: ColumnType, array: &ArrayRef, side: &mut SideOutput) -> Result<Vec<Strings>, Unwritable> {
         let (Content { form, conventions, .. }, plain) = (&self.content, &Conventions::raw(CodePage::Utf8));
         let values = match form {
             Form::Text | Form::Graphic | Form::Bytes | Form::Locator => {
@@ -56,7 +56,7 @@ impl Slot {
                 }
                 if *form == Form::Bytes { printed } else { encoded(printed, conventions.codepage, *form)? }
             }
-            _ => return self.encode_numbers(ty, array),
+            _ => return self.encode_numbers(ty, array).map(|fields| vec![fields]),
         };
         let (rows, padded) = (array.len(), self.pad.map_or(0, |_| self.longest));
         let head = self.marks[0].len() + self.count_bytes;
@@ -67,36 +67,51 @@ impl Slot {
                 reason: format!("it has more than the {} bytes of its field{remedy}", self.longest),
             });
         }
-        if head == 0 && values.joined().len() >= rows * padded {
-            return Ok(values);
+        let (unit, marks, mut heads) =
+            (if *form == Form::Graphic { 2 } else { 1 }, self.short_marks(), vec![0; rows * head + 40]);
+        let (nulls, mark) = (array.nulls(), self.marks[0].len());
+        for (row, length) in values.lengths().enumerate() {
+            let (field, count) = (&mut heads[row * head..][..6], length / unit);
+            field[..2].copy_from_slice(&marks[usize::from(nulls.is_some_and(|nulls| nulls.is_null(row)))]);
+            let count = if self.content.big_endian {
+                count.unbounded_shl(32 - 8 * self.count_bytes as u32).swap_bytes()
+            } else {
+                count
+            };
+            field[mark..mark + 4].copy_from_slice(&count.to_le_bytes());
         }
-        let mut fields = StringsBuilder::new(rows, rows * (head + padded) + values.joined().len());
-        let padding: Vec<u8> = self.pad.unwrap_or_default().into_iter().cycle().take(padded).collect();
-        let unit = if *form == Form::Graphic { 2 } else { 1 };
-        for (row, value) in values.iter().enumerate() {
-            let count = ((value.len() / unit) as u32).to_le_bytes();
-            self.marks[usize::from(array.is_null(row))].iter().for_each(|&byte| fields.bytes.push(byte));
-            for at in 0..self.count_bytes {
-                fields.bytes.push(count[if self.content.big_endian { self.count_bytes - 1 - at } else { at }]);
-            }
-            fields.bytes.extend_from_slice(value);
-            fields.push(padding.get(value.len()..).unwrap_or_default());
+        let mut pieces = vec![Strings::of_width(head, rows, heads.into()), values];
+        if pieces[1].joined().len() < rows * padded {
+            // Any stretch of an even length is padding, so the rows share one run of it.
+            let mut end = 0;
+            let offsets: Vec<i32> = [0]
+                .into_iter()
+                .chain(pieces[1].lengths().map(|length| (end += padded as i32 - length as i32, end).1))
+                .collect();
+            pieces.push(Strings {
+                offsets: offsets.into(),
+                bytes: self.pad.unwrap_or_default().repeat(end as usize / 2 + 20).into(),
+            });
         }
-        Ok(fields.finish())
+        Ok(pieces.split_off(usize::from(head == 0)))
+    }
+
+    fn short_marks(&self) -> [[u8; 2]; 2] {
+        self.marks.each_ref().map(|mark| [0, 1].map(|at| mark.get(at).copied().unwrap_or(0)))
     }
 
     fn encode_numbers(&self, ty: ColumnType, array: &ArrayRef) -> Result<Strings, Unwritable> {
         let (&Content { form, width, big_endian, .. }, size) = (&self.content, self.size());
         let (values, nulls, mark) = (Values::of(ty, array), array.nulls(), self.marks[0].len());
         // Each field is written by moves of a fixed size, which the next overwrites.
-        let mut bytes = vec![0; array.len() * size + 32];
-        let marks = self.marks.clone().map(|mut mark| (mark.resize(2, 0), [mark[0], mark[1]]).1);
+        let mut bytes = vec![0; array.len() * size + 40];
+        let marks = self.short_marks();
         for row in 0..array.len() {
             let (field, is_null) = (&mut bytes[row * size..], nulls.is_some_and(|nulls| nulls.is_null(row)));
             field[..2].copy_from_slice(&marks[usize::from(is_null)]);
             let number = if is_null { 0 } else { values.number(row) };
             let bits = match (form, &values) {
-                (Form::Packed, _) if numbers::write_packed(number, &mut field[mark..size]) => continue,
+                (Form::Packed, _) if numbers::write_packed(number, width, &mut field[mark..]) => continue,
                 (Form::Packed, _) => return Err(Unwritable { row, reason: format!("it has more digits than {ty}") }),
                 (Form::Float, _) if width == 4 => real_of(number as i64).to_bits().into(),
                 (Form::Float, _) => float_of(number as i64).to_bits().into(),
@@ -106,7 +121,7 @@ impl Slot {
                 _ => number as u128,
             };
             let ordered = if big_endian { (bits << (128 - 8 * width)).to_be_bytes() } else { bits.to_le_bytes() };
-            field[mark..mark + 16].copy_from_slice(&ordered);
+            field[mark..][..16].copy_from_slice(&ordered);
         }
         Ok(Strings::of_width(size, array.len(), bytes.into()))
     }

@@ -3,7 +3,7 @@
 //! Cells are made a column at a time, and then joined into records.
 
 use arrow_array::ArrayRef;
-use longshore_core::simd::vectorized;
+use longshore_core::simd::{mask_of, set_bits, vectorized};
 use longshore_core::{Batch, ColumnType, Error, Result, Strings, StringsBuilder, Table};
 
 use super::Dialect;
@@ -55,7 +55,7 @@ impl RecordWriter {
     /// Each row, with its line end. NULL is an empty cell, and the empty string two quotes.
     pub fn records(&self) -> Strings {
         let mut records = StringsBuilder::new(self.rows, 0);
-        join(&self.cells, 0..self.rows, Some(self.separators), &mut records.bytes);
+        join(&self.cells, Some(self.separators), &mut records.bytes);
         let end =
             |row: usize| self.cells.iter().map(|cells| cells.offsets[row] - cells.offsets[0] + row as i32).sum::<i32>();
         records.offsets.extend((1..=self.rows).map(end));
@@ -133,7 +133,7 @@ impl DelimitedWriter {
             cells.push(spelled);
         }
         let start = out.len();
-        join(&cells, 0..batch.rows, Some([self.dialect.delimiter, self.dialect.newline]), out);
+        join(&cells, Some([self.dialect.delimiter, self.dialect.newline]), out);
         if self.converts_lines {
             let encode = |text: &[u8]| self.codepage.encode(str::from_utf8(text).ok()?).map(|bytes| bytes.into_owned());
             let lines = encode(&out.split_off(start)).ok_or_else(|| {
@@ -190,8 +190,11 @@ impl Speller<'_> {
             style.is_some() && !matches!(ty, ColumnType::SmallInt | ColumnType::Integer | ColumnType::BigInt);
         let minds_each =
             is_respelled || converts || dialect.null.is_some() || is_string && (dialect.trims || dialect.spaced);
-        if !minds_each && !dialect.has_special(printed.joined()) && !empty_strings() {
-            return (printed, None);
+        if !minds_each
+            && !empty_strings()
+            && (dialect.quote.is_some() && dialect.doubled_quotes || dialect.specials(printed.joined()).is_empty())
+        {
+            return (dialect.quote_where_needed(printed), None);
         }
         let always_quoted =
             style.is_some_and(|style| is_string || ty.is_moment() && (ty != ColumnType::Date || style.iso_dates));
@@ -271,34 +274,84 @@ impl Dialect {
             | (byte == 0x1A)
     }
 
-    fn has_special(&self, text: &[u8]) -> bool {
-        text.chunks(4096).any(|chunk| {
-            vectorized(
-                #[inline(always)]
-                || chunk.iter().fold(false, |any, &byte| any | self.is_special(byte)),
-            )
-        })
+    /// For each 64 bytes of some text that have a special one, their offset and a bit for each such byte.
+    fn specials(&self, text: &[u8]) -> Vec<(usize, u64)> {
+        let ((blocks, rest), mut found) = (text.as_chunks::<64>(), Vec::new());
+        vectorized(
+            #[inline(always)]
+            || {
+                for (index, block) in blocks.iter().enumerate() {
+                    let mask = mask_of(block, |byte| self.is_special(byte));
+                    if mask != 0 {
+                        found.push((64 * index, mask));
+                    }
+                }
+            },
+        );
+        found.extend(
+            Some((64 * blocks.len(), mask_of(rest, |byte| self.is_special(byte)))).filter(|(_, mask)| *mask != 0),
+        );
+        found
     }
 
-    /// Appends a cell, in quotes if it would not read back as itself without. Returns whether it will.
-    #[inline]
-    fn write_cell(&self, text: &[u8], always_quoted: bool, is_string: bool, out: &mut Vec<u8>) -> bool {
-        let loses_blanks = is_string && (self.trims || self.spaced) && (text.starts_with(b" ") || text.ends_with(b" "));
-        let has_special = text.iter().fold(false, |any, &byte| any | self.is_special(byte));
-        let needs_quotes = text.is_empty() || has_special || loses_blanks || self.null.as_deref() == Some(text);
-        let Some(quote) = self.quote.filter(|_| needs_quotes || always_quoted) else {
-            out.extend_from_slice(text);
-            return !needs_quotes;
+    /// Quotes the cells that have a special byte. Those between them are copied in one piece.
+    fn quote_where_needed(&self, texts: Strings) -> Strings {
+        let (specials, first) = (self.specials(texts.joined()), texts.offsets[0] as usize);
+        if specials.is_empty() {
+            return texts;
+        }
+        let (mut cells, mut done) = (StringsBuilder::new(texts.len(), texts.joined().len() + texts.len()), 0);
+        let copy = |cells: &mut StringsBuilder, rows: std::ops::Range<usize>| {
+            let shift = cells.bytes.len() as i32 - texts.offsets[rows.start];
+            cells.offsets.extend(texts.offsets[rows.start + 1..=rows.end].iter().map(|offset| offset + shift));
+            cells
+                .bytes
+                .extend_from_slice(&texts.bytes[texts.offsets[rows.start] as usize..texts.offsets[rows.end] as usize]);
         };
+        for at in specials.into_iter().flat_map(|(block, mask)| set_bits(mask).map(move |bit| first + block + bit)) {
+            if at >= texts.offsets[done] as usize {
+                let row = done + texts.offsets[done + 1..].iter().take_while(|&&end| end as usize <= at).count();
+                copy(&mut cells, done..row);
+                self.write_quoted(texts.get(row), self.quote.unwrap_or_default(), &mut cells.bytes);
+                cells.end_string();
+                done = row + 1;
+            }
+        }
+        copy(&mut cells, done..texts.len());
+        cells.bytes.extend([0; 32]);
+        cells.finish()
+    }
+
+    /// Returns whether no quote had to be doubled.
+    #[inline]
+    fn write_quoted(&self, text: &[u8], quote: u8, out: &mut Vec<u8>) -> bool {
         let mut start = 0;
         out.push(quote);
-        for found in memchr::memchr_iter(quote, if has_special { text } else { b"" }) {
+        for found in memchr::memchr_iter(quote, text) {
             out.extend_from_slice(&text[start..=found]);
             out.push(quote);
             start = found + 1;
         }
         out.extend_from_slice(&text[start..]);
         out.push(quote);
-        self.doubled_quotes || start == 0
+        start == 0
+    }
+
+    /// Appends a cell, in quotes if it would not read back as itself without. Returns whether it will.
+    #[inline]
+    fn write_cell(&self, text: &[u8], always_quoted: bool, is_string: bool, out: &mut Vec<u8>) -> bool {
+        let needs_quotes = || {
+            let loses_blanks =
+                is_string && (self.trims || self.spaced) && (text.starts_with(b" ") || text.ends_with(b" "));
+            let has_special = text.iter().fold(false, |any, &byte| any | self.is_special(byte));
+            text.is_empty() || has_special || loses_blanks || self.null.as_deref() == Some(text)
+        };
+        match self.quote.filter(|_| always_quoted || needs_quotes()) {
+            Some(quote) => self.write_quoted(text, quote, out) || self.doubled_quotes,
+            None => {
+                out.extend_from_slice(text);
+                self.quote.is_some() || !needs_quotes()
+            }
+        }
     }
 }

@@ -1,8 +1,10 @@
 //! Where a record's fields are, and finding them in the records of a piece.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
-use longshore_core::Table;
+use longshore_core::simd::{mask_of, set_bits, vectorized};
+use longshore_core::{ColumnType, Table};
 
 use crate::binary::{Content, Form};
 use crate::intake::selection::Mapping;
@@ -74,22 +76,32 @@ impl Test {
     fn holds_for(&self, bytes: Option<&[u8]>) -> bool {
         let is_equal = match (bytes, &self.value[..]) {
             (Some([byte]), [value]) => byte == value,
+            (Some([a, b]), [c, d]) => (a, b) == (c, d),
             (bytes, value) => bytes == Some(value),
         };
         is_equal == self.wants_equal
     }
 
-    /// Calls `each` with the rows that meet it.
-    fn each_row(&self, data: &[u8], records: &[Range<u32>], spans: &[Vec<Span>], mut each: impl FnMut(usize)) {
-        for (row, record) in records.iter().enumerate() {
-            let bytes = match &self.subject {
-                Subject::Bytes(bytes) => data[record.start as usize..record.end as usize].get(bytes.clone()),
-                Subject::Field(field) => Some(spans[*field][row].of(data)),
-            };
-            if self.holds_for(bytes) {
-                each(row);
+    /// The rows that meet it.
+    fn rows(&self, data: &[u8], records: &[Range<u32>], spans: &[Vec<Span>]) -> Vec<usize> {
+        if let (Subject::Bytes(bytes), &[value]) = (&self.subject, &self.value[..]) {
+            let (offset, wants_equal, mut rows) = (bytes.start, self.wants_equal, Vec::new());
+            let byte = |record: &Range<u32>| data.get(record.start as usize + offset).copied().unwrap_or(0);
+            for (block, records) in records.chunks(64).enumerate() {
+                let mut found = [!value; 64];
+                found.iter_mut().zip(records).for_each(|(found, record)| *found = byte(record));
+                let candidates =
+                    if wants_equal { mask_of(&found, |byte| byte == value) } else { u64::MAX >> (64 - records.len()) };
+                let holds = |lane: &usize| (offset < records[*lane].len() && found[*lane] == value) == wants_equal;
+                rows.extend(set_bits(candidates).filter(holds).map(|lane| 64 * block + lane));
             }
+            return rows;
         }
+        let bytes_of = |row: usize| match &self.subject {
+            Subject::Bytes(bytes) => data[records[row].start as usize..records[row].end as usize].get(bytes.clone()),
+            Subject::Field(field) => Some(spans[*field][row].of(data)),
+        };
+        (0..records.len()).filter(|&row| self.holds_for(bytes_of(row))).collect()
     }
 }
 
@@ -180,9 +192,31 @@ impl Layout {
                 && offset + field.length <= shortest
             {
                 let length = field.length;
-                spans
-                    .extend(records.iter().map(|record| Span::new(record.start as usize + offset, length, length > 0)));
+                vectorized(
+                    #[inline(always)]
+                    || {
+                        spans.extend(
+                            records.iter().map(|record| Span::new(record.start as usize + offset, length, length > 0)),
+                        )
+                    },
+                );
                 continue;
+            }
+            if let (Start::At(offset), 2, false, Form::Text | Form::Bytes) =
+                (field.start, field.count_bytes, is_followed, field.content.form)
+                && offset + 2 + field.length <= shortest
+            {
+                let mut longest = 0;
+                spans.extend(records.iter().map(|record| {
+                    let at = record.start as usize + offset;
+                    let length = usize::from(u16::from_be_bytes([data[at], data[at + 1]]));
+                    longest = longest.max(length);
+                    Span::new(at + 2, length, true)
+                }));
+                if longest <= field.length {
+                    continue;
+                }
+                spans.clear();
             }
             let may_be_cut = self.may_end_early && field.count_bytes == 0;
             for (row, (record, end)) in records.iter().zip(&mut ends).enumerate() {
@@ -213,19 +247,19 @@ impl Layout {
         records: &[Range<u32>],
         (located, lacking): (&[Vec<Span>], &[(usize, usize)]),
     ) {
-        let (field, mut spans) = (&self.fields[index], located[index].clone());
+        let (field, mut spans) = (&self.fields[index], Cow::Borrowed(&located[index][..]));
         let mut lacking: Vec<_> = lacking.iter().filter(|(field, _)| *field == index).map(|(_, row)| *row).collect();
         for (test, is_default) in [(&field.null_if, false), (&field.default_if, true)] {
             let Some(test) = test else { continue };
-            test.each_row(piece.data, records, located, |row| {
-                spans[row] = Span::default();
+            for row in test.rows(piece.data, records, located) {
+                spans.to_mut()[row] = Span::default();
                 if let Ok(at) = lacking.binary_search(&row) {
                     lacking.remove(at);
                 }
                 if is_default {
                     filler.take_default(row);
                 }
-            });
+            }
         }
         for row in lacking {
             let reason =
@@ -233,10 +267,12 @@ impl Layout {
             filler.reject(row, None, reason.into());
         }
         let (codepage, ty) = (field.content.conventions.codepage, filler.ty());
-        let is_spelled = field.content.form == Form::Text && ty.length().is_none();
+        // Trimming only spares the general reader, which a date that fills its field does not need.
+        let is_spelled =
+            field.content.form == Form::Text && ty.length().is_none() && (ty, field.length) != (ColumnType::Date, 10);
         let [first, last] = if is_spelled { [Some(codepage.byte_of(b' ')); 2] } else { field.strips };
-        last.inspect(|&pad| trim_end(piece.data, &mut spans, pad));
-        first.inspect(|&pad| trim_start(piece.data, &mut spans, pad));
+        last.inspect(|&pad| trim_end(piece.data, spans.to_mut(), pad));
+        first.inspect(|&pad| trim_start(piece.data, spans.to_mut(), pad));
         match codepage.reordered().filter(|_| field.content.form == Form::Text && !ty.is_binary()) {
             Some(&(_, codepage)) => {
                 let conventions = Conventions { codepage, ..field.content.conventions.clone() };

@@ -170,7 +170,7 @@ impl FixedWriter {
                     return Err(Fault { column, cause: Unwritable { row, reason } });
                 }
             }
-            pieces.push(slot.encode(ty, array, side).map_err(|cause| Fault { column, cause })?);
+            pieces.extend(slot.encode(ty, array, side).map_err(|cause| Fault { column, cause })?);
         }
         pieces.extend((!self.ends[1].is_empty()).then_some(after));
         if matches!(self.framing, Framing::Described | Framing::Blocked) {
@@ -180,7 +180,7 @@ impl FixedWriter {
             });
             if self.framing == Framing::Blocked || lengths.iter().any(|length| length + DESCRIPTOR > LONGEST_SEGMENT) {
                 let (mut joined, mut start) = (Vec::new(), 0);
-                join(&pieces, 0..batch.rows, None, &mut joined);
+                join(&pieces, None, &mut joined);
                 for length in lengths {
                     self.framing.frame(&joined[start..start + length], 0, out);
                     start += length;
@@ -190,7 +190,7 @@ impl FixedWriter {
             let words: Vec<u8> = lengths.into_iter().flat_map(|length| descriptor(length, 0)).collect();
             pieces.insert(0, Strings::of_width(DESCRIPTOR, batch.rows, words.into()));
         }
-        join(&pieces, 0..batch.rows, None, out);
+        join(&pieces, None, out);
         Ok(())
     }
 }

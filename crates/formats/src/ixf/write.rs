@@ -292,7 +292,7 @@ impl IxfWriter {
             let mut encode = |(slot, column): (&Slot, usize)| {
                 slot.encode(batch.types[column], &batch.columns[column], side).map_err(|cause| Fault { column, cause })
             };
-            let fields = slots.iter().zip(&mut columns).map(&mut encode).collect::<Result<Vec<_>, _>>()?;
+            let fields = slots.iter().zip(&mut columns).map(&mut encode).collect::<Result<Vec<_>, _>>()?.concat();
             let mut lengths = vec![(DATA - 6) as u32; batch.rows];
             fields
                 .iter()
@@ -304,7 +304,7 @@ impl IxfWriter {
             pieces.push(Strings::of_width(DATA, batch.rows, heads.into()));
             pieces.extend(fields);
         }
-        join(&pieces, 0..batch.rows, None, out);
+        join(&pieces, None, out);
         Ok(())
     }
 

@@ -191,15 +191,7 @@ pub fn read_value(ty: ColumnType, text: &str) -> Result<ArrayRef> {
 
 /// Returns a bit for each cell that is not NULL.
 fn append_strings(ty: ColumnType, cells: &Cells, out: &mut StringsBuilder, faults: &mut Vec<Fault>) -> Vec<u64> {
-    let mut filled = Vec::with_capacity(cells.spans.len() / 64 + 1);
-    vectorized(
-        #[inline(always)]
-        || {
-            for spans in cells.spans.chunks(64) {
-                filled.push(mask_of(spans, |span| !span.is_null()));
-            }
-        },
-    );
+    let mut filled = Span::filled(cells.spans);
     if ty.is_text() {
         strings::append_text(ty, cells, out, faults);
         return filled;

@@ -12,6 +12,7 @@ mod pattern;
 mod print;
 mod problem;
 mod quick;
+mod quick_print;
 mod rescale;
 mod respell;
 mod strings;
@@ -21,6 +22,8 @@ mod value;
 
 use std::borrow::Cow;
 
+use longshore_core::simd::{mask_of, vectorized};
+
 pub use self::column::{ColumnBuilder, Fault, read_value};
 pub use self::infer::{Evidence, InferringBuilder, is_plain_text};
 pub(crate) use self::lenient::mend;
@@ -29,6 +32,7 @@ pub use self::print::{Printer, default_text, now_as};
 pub(crate) use self::print::{with_dots, write_number};
 pub use self::problem::Problem;
 pub(crate) use self::quick::{ZEROS, eight_digits, not_digits};
+pub(crate) use self::quick_print::digits_of;
 pub use self::respell::respell;
 pub(crate) use self::trim::{trim_end, trim_start};
 use crate::CodePage;
@@ -132,6 +136,21 @@ impl Span {
     #[inline(always)]
     pub(crate) fn is_null(self) -> bool {
         self.0 << 32 == 0
+    }
+
+    /// A bit for each of some spans that is not NULL.
+    pub(crate) fn filled(spans: &[Self]) -> Vec<u64> {
+        let ((blocks, rest), mut filled) = (spans.as_chunks::<64>(), Vec::with_capacity(spans.len() / 64 + 1));
+        vectorized(
+            #[inline(always)]
+            || {
+                for block in blocks {
+                    filled.push(mask_of(block, |span| !span.is_null()));
+                }
+                filled.extend((!rest.is_empty()).then(|| mask_of(rest, |span| !span.is_null())));
+            },
+        );
+        filled
     }
 
     /// Its text within `data`.

@@ -12,7 +12,7 @@ use longshore_core::{Column, ColumnDefault, ColumnType, Shape, Strings, StringsB
 
 use super::Conventions;
 use super::moment::{Clock, PICO_DIGITS, PICOS_PER_MICRO};
-use super::quick::ZEROS;
+use super::quick_print;
 
 /// Prints the values of one column.
 pub struct Printer<'a> {
@@ -53,32 +53,36 @@ impl<'a> Printer<'a> {
 
     /// Every row's value, with nothing for NULL.
     pub fn all(&self) -> Strings {
-        let (rows, conventions) = (self.values.len(), self.conventions);
-        let mut texts = StringsBuilder::new(rows, 12 * rows);
-        // A loop for each of the commonest types spares them the choice for each value.
-        macro_rules! each {
-            ($values:expr, $ty:expr) => {
-                for &value in $values {
-                    write_number($ty, value.into(), conventions, &mut texts.bytes);
-                    texts.end_string();
-                }
-            };
-        }
-        match (&self.values, self.ty, &self.nulls) {
-            (Values::Strings(values), ty, None) if ty.is_text() => return values.clone(),
-            (Values::Ints(values), ColumnType::SmallInt | ColumnType::Integer | ColumnType::BigInt, None) => {
-                each!(values, ColumnType::BigInt)
+        let (conventions, nulls) = (self.conventions, self.nulls.as_ref());
+        let quickly = match (&self.values, self.ty) {
+            (Values::Strings(values), ty) if ty.is_text() || ty.is_binary() && conventions.del => {
+                let holds_bytes =
+                    |nulls: &NullBuffer| (!nulls.inner()).set_indices().any(|row| !values.get(row).is_empty());
+                (!nulls.is_some_and(holds_bytes)).then(|| values.clone())
             }
-            (Values::Ints(values), ColumnType::Decimal { precision, scale }, None) => {
-                each!(values, ColumnType::Decimal { precision, scale })
+            (Values::Ints(values), ty) if ty.bounds().is_some() => {
+                quick_print::numbers(values, nulls, ty.scale().into(), conventions.point)
             }
-            (Values::Ints(values), ColumnType::Date, None) => each!(values, ColumnType::Date),
-            _ => (0..rows).for_each(|row| {
+            (Values::Wide(values), ty) if ty.bounds().is_some() => {
+                let narrow: Option<Vec<i64>> = values.iter().map(|&value| value.try_into().ok()).collect();
+                narrow.and_then(|values| quick_print::numbers(&values, nulls, ty.scale().into(), conventions.point))
+            }
+            (Values::Ints(days), ColumnType::Date) if conventions.date.is_none() => quick_print::dates(days, nulls),
+            (Values::Ints(micros), ColumnType::Timestamp { precision, zoned: false })
+                if conventions.timestamp.is_none() =>
+            {
+                quick_print::timestamps(micros, nulls, precision.into())
+            }
+            _ => None,
+        };
+        quickly.unwrap_or_else(|| {
+            let mut texts = StringsBuilder::new(self.values.len(), 12 * self.values.len());
+            for row in 0..self.values.len() {
                 self.write(row, &mut texts.bytes);
                 texts.end_string();
-            }),
-        }
-        texts.finish()
+            }
+            texts.finish()
+        })
     }
 
     /// The first row whose text in `printed` lacks some of its value, as under a pattern it may.
@@ -153,12 +157,10 @@ fn with_point(text: &str, conventions: &Conventions, out: &mut Vec<u8>) {
 /// Appends a value that [`Values`] holds as a number.
 #[inline(always)]
 pub(crate) fn write_number(ty: ColumnType, value: i128, conventions: &Conventions, out: &mut Vec<u8>) {
-    let mut float = |text: &str| {
-        with_point(
-            text.strip_suffix("inf").map(|sign| format!("{sign}Infinity")).as_deref().unwrap_or(text),
-            conventions,
-            out,
-        )
+    let mut float = |text: &str| match text.strip_suffix("inf") {
+        Some(sign) => out.extend_from_slice(format!("{sign}Infinity").as_bytes()),
+        None if conventions.point == b'.' => out.extend_from_slice(text.as_bytes()),
+        None => with_point(text, conventions, out),
     };
     match ty {
         ColumnType::Real => float(ryu::Buffer::new().format(real_of(value as i64))),
@@ -190,9 +192,6 @@ pub(crate) fn write_number(ty: ColumnType, value: i128, conventions: &Convention
         }
         _ => {
             let (mut buffer, scale) = (itoa::Buffer::new(), usize::from(ty.scale()));
-            if value.unsigned_abs() < 100_000_000 && scale < 8 {
-                return write_short(value as i64, scale, conventions.point, out);
-            }
             let digits = match u64::try_from(value.unsigned_abs()) {
                 Ok(narrow) => buffer.format(narrow),
                 Err(_) => buffer.format(value.unsigned_abs()),
@@ -205,27 +204,6 @@ pub(crate) fn write_number(ty: ColumnType, value: i128, conventions: &Convention
             out.extend_from_slice(fraction);
         }
     }
-}
-
-/// Up to eight digits, made in one word and appended by moves of a fixed size.
-#[inline(always)]
-fn write_short(value: i64, scale: usize, point: u8, out: &mut Vec<u8>) {
-    let magnitude = value.unsigned_abs();
-    let fours = (magnitude / 10_000) | (magnitude % 10_000) << 32;
-    let hundreds = (fours * 10_486) >> 20 & 0x7F_0000_007F;
-    let pairs = hundreds | (fours - 100 * hundreds) << 16;
-    let tens = (pairs * 103) >> 10 & 0x000F_000F_000F_000F;
-    let digits = tens | (pairs - 10 * tens) << 8;
-    let leading = (digits.trailing_zeros() as usize / 8).min(7 - scale);
-    let (start, sign, mut text) = (out.len(), usize::from(value < 0), [b'-'; 24]);
-    let point_at = sign + 8 - scale - leading;
-    text[sign..sign + 8].copy_from_slice(&((digits | ZEROS) >> (8 * leading)).to_le_bytes());
-    if scale > 0 {
-        text[point_at] = point;
-        text[point_at + 1..point_at + 9].copy_from_slice(&((digits | ZEROS) >> (8 * (8 - scale))).to_le_bytes());
-    }
-    out.extend_from_slice(&text);
-    out.truncate(start + point_at + scale + usize::from(scale > 0));
 }
 
 fn two_digits(number: i64) -> [u8; 2] {

@@ -126,7 +126,7 @@ impl Recipe {
             (false, Finish::Huffman, size(&trial, Finish::Huffman), 1.0),
             (true, Finish::None, codes.len() as f64, 1.0),
             (true, Finish::Huffman, size(&codes, Finish::Huffman), 1.08),
-            (false, Finish::Zstd, size(&trial, Finish::Zstd), 1.2),
+            (false, Finish::Zstd, size(&trial, Finish::Zstd), 1.3),
         ];
         let best = recipes.into_iter().min_by(|a, b| (a.2 * a.3).total_cmp(&(b.2 * b.3)));
         let (with_symbols, finish, size, _) = best.unwrap_or(recipes[0]);
