@@ -174,6 +174,13 @@ impl StringsBuilder {
         );
     }
 
+    /// Adds all of some strings.
+    pub fn append(&mut self, strings: &Strings) {
+        let shift = self.bytes.len() as i32 - strings.offsets[0];
+        self.offsets.extend(strings.offsets[1..].iter().map(|offset| offset.wrapping_add(shift)));
+        self.bytes.extend_from_slice(strings.joined());
+    }
+
     /// Makes a string of whatever was added to `bytes` since the last one.
     #[inline(always)]
     pub fn end_string(&mut self) {

@@ -15,9 +15,7 @@ impl Database {
         change: impl FnOnce(&mut Table) -> Result<()>,
     ) -> Result<()> {
         let missing = || Error::no_table(name, self.path());
-        let Snapshot { id, folder, .. } = self.snapshot(name)?.ok_or_else(missing)?;
-        let _turn = folder.lock_for_commit()?;
-        let snapshot = Snapshot::new(id.clone(), folder, self.state(&id)?.ok_or_else(missing)?);
+        let snapshot = self.snapshot_in_turn(name)?.ok_or_else(missing)?;
         let (old, mut new) = (&snapshot.table, snapshot.table.clone());
         change(&mut new)?;
         new.validate()?;
@@ -40,8 +38,8 @@ impl Database {
         if !runs.is_empty() {
             snapshot.folder.sync()?;
         }
-        self.catalog.write(|session| match session.redefine(&id, &new)? {
-            true => session.set_runs(&id, &runs).map(Ok),
+        self.catalog.write(|session| match session.redefine(&snapshot.id, &new)? {
+            true => session.set_runs(&snapshot.id, &runs).map(Ok),
             false => Ok(Err(missing())),
         })
     }

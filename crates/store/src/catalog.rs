@@ -12,10 +12,10 @@ use rusqlite::{Connection, OptionalExtension, Row, Transaction, TransactionBehav
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::FORMAT_VERSION;
 use crate::dictionary::table::DictionaryInfo;
 use crate::keys::RunInfo;
 use crate::segment::{Partition, SegmentInfo};
+use crate::{FORMAT_VERSION, View};
 
 /// How long to wait for another process's transaction. None of them holds the catalog for long.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -27,6 +27,7 @@ const LAYOUT: &str = "
         id TEXT PRIMARY KEY, folded TEXT NOT NULL, name TEXT NOT NULL, definition TEXT NOT NULL,
         dictionary TEXT, next_row INTEGER NOT NULL DEFAULT 0);
     CREATE INDEX tables_by_name ON tables (folded);
+    CREATE TABLE views (name TEXT PRIMARY KEY, definition TEXT NOT NULL) WITHOUT ROWID;
     CREATE TABLE loads (
         id INTEGER PRIMARY KEY AUTOINCREMENT, table_id TEXT NOT NULL, committed TEXT NOT NULL, source TEXT NOT NULL);
     CREATE TABLE segments (
@@ -180,6 +181,23 @@ impl Session<'_> {
         self.0.execute("REPLACE INTO settings VALUES (?, ?)", params![name, value]).map(drop)
     }
 
+    pub fn views(&self) -> Sql<Vec<View>> {
+        self.all("SELECT definition FROM views ORDER BY name", [], |row| from_json(row, 0))
+    }
+
+    pub fn add_view(&self, view: &View) -> Sql<()> {
+        self.add_schema(&view.name.schema)?;
+        self.0.execute("INSERT INTO views VALUES (?, ?)", [to_json(&view.name)?, to_json(view)?]).map(drop)
+    }
+
+    pub fn remove_view(&self, name: &TableName) -> Sql<()> {
+        self.0.execute("DELETE FROM views WHERE name = ?", [to_json(name)?]).map(drop)
+    }
+
+    pub fn set_dictionary(&self, id: &str, dictionary: &DictionaryInfo) -> Sql<()> {
+        self.0.execute("UPDATE tables SET dictionary = ? WHERE id = ?", params![to_json(dictionary)?, id]).map(drop)
+    }
+
     /// Returns false if the table is gone.
     pub fn redefine(&self, id: &str, table: &Table) -> Sql<bool> {
         Ok(self.0.execute("UPDATE tables SET definition = ? WHERE id = ?", params![to_json(table)?, id])? > 0)
@@ -221,7 +239,9 @@ impl Session<'_> {
 
     /// Adds an empty table, and its schema if that is new. Returns false if the name is taken.
     pub fn add_table(&self, id: &str, table: &Table) -> Sql<bool> {
-        if self.find(&table.name)?.is_some_and(|(_, found)| found.name.identity() == table.name.name.identity()) {
+        if self.find(&table.name)?.is_some_and(|(_, found)| found.name.identity() == table.name.name.identity())
+            || crate::views::position(&self.views()?, &table.name).is_some()
+        {
             return Ok(false);
         }
         let (schemas, mut table) = (self.schemas()?, table.clone());
@@ -300,6 +320,7 @@ impl Session<'_> {
         )
     }
 
+    /// Adds a segment, or replaces what was said of it.
     pub fn add_segment(
         &self,
         id: &str,
@@ -325,7 +346,7 @@ impl Session<'_> {
             bitmap,
             checksum
         ];
-        self.0.execute("INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
+        self.0.execute("REPLACE INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
     }
 
     pub fn set_runs(&self, id: &str, runs: &[RunInfo]) -> Sql<()> {

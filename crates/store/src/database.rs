@@ -89,6 +89,9 @@ impl Database {
                     "schema {schema} still has table {table}; drop its tables first"
                 ))));
             }
+            if let Some(view) = session.views()?.iter().find(|view| view.name.schema.identity() == schema.identity()) {
+                return Ok(Err(Error::refused(format!("schema {schema} still has view {}; drop it first", view.name))));
+            }
             session.remove_schema(schema).map(|()| Ok(true))
         })
     }
@@ -116,7 +119,14 @@ impl Database {
         Ok(self.state(&id)?.map(|state| Snapshot::new(id, folder, state)))
     }
 
-    /// The same for a table that must exist in a database that may not.
+    /// The same, and until it is dropped, or a load made from it ends, nobody else commits to the table.
+    pub fn snapshot_in_turn(&self, name: &TableName) -> Result<Option<Snapshot>> {
+        let Some(Snapshot { id, folder, .. }) = self.snapshot(name)? else { return Ok(None) };
+        let turn = Some(folder.lock_for_commit()?);
+        Ok(self.state(&id)?.map(|state| Snapshot { turn, ..Snapshot::new(id, folder, state) }))
+    }
+
+    /// A table that must exist in a database that may not.
     pub fn existing(path: &Path, name: &TableName) -> Result<(Self, Snapshot)> {
         let database = Self::open(path)?.ok_or_else(|| Error::no_table(name, path))?;
         let snapshot = database.snapshot(name)?.ok_or_else(|| Error::no_table(name, path))?;

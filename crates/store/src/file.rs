@@ -113,7 +113,7 @@ impl<'a> FileReader<'a> {
         Ok(Self { path, file: File::open(path).doing("open", path)? })
     }
 
-    fn read(&self, extent: Extent) -> Result<Vec<u8>> {
+    pub fn read(&self, extent: Extent) -> Result<Vec<u8>> {
         let mut bytes = vec![0; extent.length as usize];
         self.file.read_exact_at(&mut bytes, extent.offset).doing("read", self.path)?;
         if crc32fast::hash(&bytes) != extent.checksum {

@@ -1,7 +1,7 @@
 //! The column store.
 //!
 //! A [`Database`] is a catalog and immutable files. A [`Snapshot`] reads one table as a commit left
-//! it, a [`RowGroup`] at a time. A [`Load`] adds or replaces rows with one commit.
+//! it, a [`RowGroup`] at a time, and a [`GroupScan`] filters one without decoding it. A [`Load`] adds or replaces rows with one commit.
 //! `docs/file-format.md` describes the files.
 
 mod alter;
@@ -15,19 +15,25 @@ mod folder;
 mod keys;
 mod load;
 mod page;
+mod scan;
 mod segment;
 mod snapshot;
+mod statistics;
+mod views;
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::OnceLock;
 
 pub use database::Database;
 pub use describe::{ColumnStorage, Storage};
+pub use encoding::ranges::Ranges;
 pub use keys::Budget;
 pub use load::{Checked, DictionaryChoice, Draft, Duplicates, Load, Loading, Sample};
 use longshore_core::Result;
+pub use scan::{Effort, Fold, Folded, Function, GroupScan, Measure, Term, Test, Total};
 pub use segment::{Partition, RowGroup, SegmentInfo};
 pub use snapshot::Snapshot;
+pub use views::View;
 
 /// The version of the catalog and of every file that this build writes.
 pub const FORMAT_VERSION: u32 = 1;

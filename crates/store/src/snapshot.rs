@@ -1,6 +1,7 @@
 //! A table as one commit left it.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::sync::Arc;
 
 use longshore_core::{Result, Table};
@@ -20,12 +21,14 @@ pub struct Snapshot {
     pub(crate) dictionary: Option<DictionaryInfo>,
     pub(crate) segments: Vec<Arc<Segment>>,
     pub(crate) runs: Vec<RunInfo>,
+    /// Held if nobody else may commit while this lives.
+    pub(crate) turn: Option<File>,
 }
 
 impl Snapshot {
     pub(crate) fn new(id: String, folder: Folder, state: TableState) -> Self {
         let segments = open_segments(&folder, state.table.columns.len(), state.segments);
-        Self { table: state.table, id, folder, dictionary: state.dictionary, segments, runs: state.runs }
+        Self { table: state.table, id, folder, dictionary: state.dictionary, segments, runs: state.runs, turn: None }
     }
 
     /// The number of live rows.

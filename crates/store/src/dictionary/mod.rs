@@ -4,6 +4,7 @@
 //! partition, codes follow the order of the values. One kind of dictionary serves a whole table
 //! and a single page.
 
+mod codes;
 mod fingerprint;
 mod histogram;
 mod lookup;
@@ -12,16 +13,18 @@ pub mod table;
 
 use std::sync::OnceLock;
 
-use longshore_core::{Strings, Values};
+use longshore_core::{ColumnType, Shape, Strings, Values};
 
+pub use self::codes::Verdicts;
 use self::histogram::Histogram;
 use self::lookup::Lookup;
 pub use self::partitioning::Economics;
 use crate::encoding::bitmap::Bitmap;
-use crate::encoding::packing::{pack, unpack, width_of};
+use crate::encoding::packing::{pack, width_of};
 use crate::encoding::text::Recipe;
 use crate::encoding::wire::{Cursor, Put};
 use crate::encoding::{BLOCK, ints};
+use crate::statistics::Variety;
 use longshore_core::simd::vectorized;
 
 /// The most entries of a dictionary.
@@ -57,12 +60,19 @@ impl Dense {
     pub fn select(&self, bits: &Bitmap) -> Self {
         match self {
             Self::Ints(values) => Self::Ints(bits.select(values, true).into()),
-            Self::Strings(_) => self.take(bits.positions(true)),
+            Self::Strings(values) if bits.count(false) == 0 => Self::Strings(values.clone()),
+            Self::Strings(values) => {
+                Self::Strings(codes::gather(values, &bits.positions(true).map(|at| at as u32).collect::<Vec<_>>()))
+            }
         }
     }
 
-    pub fn into_values(self) -> Values {
+    /// In the shape of a type.
+    pub fn into_values_of(self, ty: ColumnType) -> Values {
         match self {
+            Self::Ints(narrow) if ty.shape() == Shape::Wide => {
+                Values::Wide(narrow.iter().map(|&value| value.into()).collect())
+            }
             Self::Ints(values) => Values::Ints(values),
             Self::Strings(values) => Values::Strings(values),
         }
@@ -91,7 +101,15 @@ pub struct Codes {
 impl Dictionary {
     /// The dictionary that suits `sample`, if one pays.
     pub fn build(sample: &Dense, economics: Economics) -> Option<Self> {
+        Self::build_noting(sample, economics, &mut Variety::default())
+    }
+
+    /// The same, and what the sample has shown of its values.
+    fn build_noting(sample: &Dense, economics: Economics, variety: &mut Variety) -> Option<Self> {
         let histogram = Histogram::of(&fingerprint::Fingerprints::of(sample, fingerprint::Reach::of(sample)).numbers);
+        let (distinct, repeated) =
+            (histogram.counts.len() as u64, histogram.counts.partition_point(|&count| count > 1) as u64);
+        *variety = Variety { rows: sample.len() as u64, distinct, single: distinct - repeated };
         let choice = partitioning::choose(&histogram.counts, economics)?;
         let mut positions = histogram.examples;
         positions.truncate(*choice.ends.last()? as usize);
@@ -161,70 +179,6 @@ impl Dictionary {
                     }
                 },
             );
-        }
-    }
-
-    /// Reads the codes of `count` values.
-    pub fn decode(&self, cursor: &mut Cursor, count: usize) -> Option<Codes> {
-        let miss = self.entries.len() as u32;
-        let codes = match cursor.byte()? {
-            CLUSTERED => ints::decode(cursor, count)?.into_iter().map(|code| code as u32).collect(),
-            REGIONS => {
-                let (mut regions, mut remaining) = (Vec::new(), count);
-                for partition in partitions(&self.ends) {
-                    let later = Bitmap::decode(cursor, remaining)?;
-                    let (count, width) = (later.count(false), width_of(partition.len() as u64 - 1));
-                    let mut own = Vec::with_capacity(count);
-                    vectorized(
-                        #[inline(always)]
-                        || {
-                            while own.len() < count {
-                                unpack(
-                                    cursor,
-                                    BLOCK.min(count - own.len()),
-                                    width,
-                                    |code| code as u32 + partition.start,
-                                    &mut own,
-                                )?;
-                            }
-                            Some(())
-                        },
-                    )?;
-                    remaining -= count;
-                    regions.push((later, own));
-                }
-                let join = |rest: Vec<u32>, (later, own): (Bitmap, Vec<u32>)| {
-                    if rest.is_empty() { own } else { later.join(&own, &rest) }
-                };
-                regions.into_iter().rev().fold(vec![miss; remaining], join)
-            }
-            _ => return None,
-        };
-        let greatest = vectorized(
-            #[inline(always)]
-            || codes.iter().fold(0, |greatest, &code| code.max(greatest)),
-        );
-        (greatest <= miss).then(|| Codes { missed: Bitmap::of(&codes, |code| code == miss), codes })
-    }
-
-    /// The values of some codes, given those that have no code.
-    pub fn values_of(&self, Codes { codes, missed }: &Codes, unencoded: &Dense) -> Option<Dense> {
-        match (&self.entries, unencoded) {
-            (Dense::Ints(entries), Dense::Ints(unencoded)) => {
-                let mut values: Vec<_> =
-                    codes.iter().map(|&code| entries[(code as usize).min(entries.len() - 1)]).collect();
-                missed.scatter(unencoded, true, &mut values);
-                Some(Dense::Ints(values.into()))
-            }
-            (Dense::Strings(entries), Dense::Strings(unencoded)) => {
-                let mut next = 0..unencoded.len();
-                let source = |&code: &u32| match code as usize {
-                    code if code < entries.len() => (entries, code),
-                    _ => (unencoded, next.next().unwrap_or_default()),
-                };
-                Some(Dense::Strings(Strings::gather(codes.iter().map(source))))
-            }
-            _ => None,
         }
     }
 

@@ -13,6 +13,7 @@ use crate::encoding::text::Recipe;
 use crate::encoding::wire::Cursor;
 use crate::file::{Extent, FileKind, FileReader, FileWriter};
 use crate::page::{self, Plain};
+use crate::statistics::Variety;
 
 /// A histogram counts at most this many rows of a sample, which narrow tables have far more of.
 const COUNTED_ROWS: usize = 1 << 18;
@@ -34,6 +35,8 @@ pub struct DictionaryInfo {
     pub sampled_rows: u64,
     /// Whether a user had it built for its own sake, so that only a user replaces it.
     pub pinned: bool,
+    /// What its sample, or a later RUNSTATS, has shown of each column.
+    pub varieties: Vec<Variety>,
 }
 
 /// Columns are read when first used.
@@ -59,11 +62,18 @@ impl TableDictionary {
     }
 
     /// Builds a dictionary for `reuse` times as many rows as the sample has.
-    pub fn analyze(path: PathBuf, sample: &[Batch], reuse: f64, threads: usize, progress: &Progress) -> Result<Self> {
+    pub fn analyze(
+        path: PathBuf,
+        sample: &[Batch],
+        reuse: f64,
+        threads: usize,
+        progress: &Progress,
+    ) -> Result<(Self, Vec<Variety>)> {
         let columns = sample.first().map_or(0, |batch| batch.columns.len());
         let analyze = |column| analyze_column(sample, column, reuse).inspect(|_| progress.advance(1));
         progress.set(0, Some(columns as u64));
-        Ok(Self::of(path, parallel::map(threads, columns, analyze)?))
+        let (columns, varieties) = parallel::map(threads, columns, analyze)?.into_iter().unzip();
+        Ok((Self::of(path, columns), varieties))
     }
 
     pub fn path(&self) -> &Path {
@@ -105,11 +115,11 @@ impl TableDictionary {
     }
 }
 
-fn analyze_column(sample: &[Batch], column: usize, reuse: f64) -> Result<ColumnDictionary> {
+fn analyze_column(sample: &[Batch], column: usize, reuse: f64) -> Result<(ColumnDictionary, Variety)> {
     let with_values = || sample.iter().filter(|batch| batch.columns[column].null_count() < batch.rows);
     // While types are inferred, batches may disagree; the last has seen the most.
     let Some(ty) = with_values().next_back().map(|batch| batch.types[column]) else {
-        return Ok(ColumnDictionary::default());
+        return Ok(Default::default());
     };
     let batches: Vec<_> = with_values().filter(|batch| batch.types[column] == ty).collect();
     let dense = |array: &dyn Array| page::dense(ty, array).2.ok();
@@ -139,5 +149,7 @@ fn analyze_column(sample: &[Batch], column: usize, reuse: f64) -> Result<ColumnD
     let heads: Vec<_> = batches.iter().map(head).collect();
     let arrays: Vec<_> = heads.iter().map(AsRef::as_ref).collect();
     let all = arrow_select::concat::concat(&arrays).map_err(Error::refused)?;
-    Ok(ColumnDictionary { values: dense(&all).and_then(|all| Dictionary::build(&all, economics)), recipe })
+    let mut variety = Variety::default();
+    let values = dense(&all).and_then(|all| Dictionary::build_noting(&all, economics, &mut variety));
+    Ok((ColumnDictionary { values, recipe }, variety))
 }

@@ -7,9 +7,9 @@ use arrow_buffer::BooleanBuffer;
 use bytemuck::Pod;
 use longshore_core::simd::{Level, mask_of, set_bits, vectorized};
 
-use super::compress::compress;
-use super::ints;
+use super::compress::{compress, expand};
 use super::wire::{Cursor, Put};
+use super::{BLOCK, bits, ints};
 
 /// Positions are the smaller form while fewer than one bit in this many is of the rare kind.
 const RARE: usize = 16;
@@ -32,7 +32,8 @@ pub fn cost(share: f64) -> f64 {
 }
 
 impl Bitmap {
-    fn new(mut words: Vec<u64>, length: usize) -> Self {
+    pub fn new(mut words: Vec<u64>, length: usize) -> Self {
+        words.resize(length.div_ceil(64), 0);
         if let Some(last) = words.last_mut() {
             *last &= u64::MAX >> (length.wrapping_neg() % 64);
         }
@@ -43,8 +44,14 @@ impl Bitmap {
         Self { words, length, ones }
     }
 
+    pub fn empty(length: usize) -> Self {
+        Self { words: vec![0; length.div_ceil(64)], length, ones: 0 }
+    }
+
     pub fn full(length: usize) -> Self {
-        Self::new(vec![u64::MAX; length.div_ceil(64)], length)
+        let mut words = vec![u64::MAX; length.div_ceil(64)];
+        words.last_mut().into_iter().for_each(|last| *last >>= length.wrapping_neg() % 64);
+        Self { words, length, ones: length }
     }
 
     /// Sets the bits of the items that pass.
@@ -126,22 +133,127 @@ impl Bitmap {
         selected
     }
 
+    /// The items whose bit is set.
+    pub fn keep<T: Pod>(&self, items: Vec<T>) -> Vec<T> {
+        if self.ones == self.length { items } else { self.select(&items, true) }
+    }
+
     /// Undoes [`Self::select`]: writes `items` over the places of `out` whose bit is `bit`.
-    pub fn scatter<T: Copy>(&self, items: &[T], bit: bool, out: &mut [T]) {
-        let mut items = items.iter();
-        for (out, mask) in out.chunks_mut(64).zip(self.masks(bit)) {
-            for (position, &item) in set_bits(mask & u64::MAX >> (64 - out.len())).zip(&mut items) {
-                out[position] = item;
-            }
+    pub fn scatter<T: Pod>(&self, items: &[T], bit: bool, out: &mut [T]) {
+        if !items.is_empty() {
+            expand(Level::best(), items, self.masks(bit), out);
         }
     }
 
     /// The sequence that was parted into the items with a clear bit and those with a set bit.
-    pub fn join<T: Copy + Default>(&self, clear: &[T], set: &[T]) -> Vec<T> {
-        let mut joined = vec![T::default(); self.length];
+    pub fn join<T: Pod>(&self, clear: &[T], set: &[T]) -> Vec<T> {
+        let mut joined = vec![T::zeroed(); self.length];
         self.scatter(clear, false, &mut joined);
         self.scatter(set, true, &mut joined);
         joined
+    }
+
+    /// As [`Self::select`], for the bits of another bitmap.
+    pub fn extract(&self, bits: &Self, bit: bool) -> Self {
+        match (self.count(bit), bits.ones) {
+            (count, _) if count == self.length => bits.clone(),
+            (count, 0) | (count @ 0, _) => Self::empty(count),
+            (count, ones) if ones == bits.length => Self::full(count),
+            (count, _) => Self::new(bits::extract(Level::best(), &bits.words, self.masks(bit)), count),
+        }
+    }
+
+    /// Undoes that, with clear bits in the other places.
+    pub fn deposit(&self, bits: &Self, bit: bool) -> Self {
+        match (self.count(bit), bits.ones) {
+            (count, _) if count == self.length => bits.clone(),
+            (_, 0) => Self::empty(self.length),
+            (count, ones) if ones == count => Self::new(self.masks(bit).collect(), self.length),
+            _ => {
+                let mut words = vec![0; self.words.len()];
+                bits::deposit(Level::best(), &bits.words, self.masks(bit), &mut words);
+                Self::new(words, self.length)
+            }
+        }
+    }
+
+    pub fn and(mut self, other: &Self) -> Self {
+        self.words.iter_mut().zip(&other.words).for_each(|(word, other)| *word &= other);
+        Self::new(self.words, self.length)
+    }
+
+    pub fn or(mut self, other: &Self) -> Self {
+        if other.ones == 0 {
+            return self;
+        }
+        self.words.iter_mut().zip(&other.words).for_each(|(word, other)| *word |= other);
+        Self::new(self.words, self.length)
+    }
+
+    pub fn complement(&self) -> Self {
+        Self::new(self.masks(false).collect(), self.length)
+    }
+
+    pub fn words(&self) -> &[u64] {
+        &self.words
+    }
+
+    /// The words of each block.
+    pub fn blocks(&self) -> impl Iterator<Item = &[u64]> {
+        self.words.chunks(BLOCK / 64)
+    }
+
+    /// Its bits in the blocks that are kept.
+    pub fn in_blocks(&self, kept: impl Iterator<Item = bool>) -> Self {
+        let mut words = self.words.clone();
+        words.chunks_mut(BLOCK / 64).zip(kept).filter(|(_, kept)| !kept).for_each(|(block, _)| block.fill(0));
+        Self::new(words, self.length)
+    }
+
+    /// Some of its bits, from a multiple of 64 on.
+    pub fn part(&self, bits: std::ops::Range<usize>) -> Self {
+        Self::new(self.words[bits.start / 64..bits.end.div_ceil(64)].to_vec(), bits.len())
+    }
+
+    /// With clear bits added up to a length.
+    pub fn padded(self, length: usize) -> Self {
+        Self::new(self.words, length)
+    }
+
+    /// Taking its set bits for the ends of runs: each run's value, as often as the run is long.
+    pub fn repeat_runs(&self, values: &[i64]) -> Option<Vec<i64>> {
+        let (mut repeated, mut start) = (vec![0; self.length + 8], 0);
+        vectorized(
+            #[inline(always)]
+            || {
+                let mut values = values.iter();
+                for (first, &word) in (0..).step_by(64).zip(&self.words) {
+                    for (end, &value) in set_bits(word).zip(&mut values) {
+                        // Short runs are written by one move, whose excess the next overwrites.
+                        repeated[start..start + 8].fill(value);
+                        if first + end >= start + 8 {
+                            repeated[start..=first + end].fill(value);
+                        }
+                        start = first + end + 1;
+                    }
+                }
+            },
+        );
+        repeated.truncate(self.length);
+        (start == self.length).then_some(repeated)
+    }
+
+    /// The same for each run's bit.
+    pub fn over_runs(&self, of_runs: &Self) -> Self {
+        let (at_ends, mut words, mut carry) = (self.deposit(of_runs, true), vec![0; self.words.len()], false);
+        // With the bits reversed, adding carries a run's last bit through the clear ones before it.
+        for ((word, ends), passed) in words.iter_mut().zip(&self.words).zip(&at_ends.words).rev() {
+            let (inner, passed) = (!ends.reverse_bits(), passed.reverse_bits());
+            let sum;
+            (sum, carry) = (inner | passed).carrying_add(passed, carry);
+            *word = (!sum & inner | passed).reverse_bits();
+        }
+        Self::new(words, self.length)
     }
 
     /// The kind of bit that is stored by position, if either is.
@@ -161,6 +273,9 @@ impl Bitmap {
 
     pub fn decode(cursor: &mut Cursor, length: usize) -> Option<Self> {
         let ones = cursor.count(length)?;
+        if ones == 0 || ones == length {
+            return Some(if ones == 0 { Self::empty(length) } else { Self::full(length) });
+        }
         let bitmap = match Self::rare_bit(ones, length) {
             Some(bit) => {
                 let positions = ints::decode(cursor, ones.min(length - ones))?;

@@ -7,19 +7,19 @@
 use longshore_core::simd::vectorized;
 
 use super::bitmap::{self, Bitmap};
-use super::packing::{pack, unpack, width_of};
+use super::packing::{pack, width_of};
 use super::wire::{Cursor, Put};
-use super::{BLOCK, Encoding};
+use super::{BLOCK, Encoding, select};
 
-const CONSTANT: u8 = 0;
-const FRAME: u8 = 1;
-const SCALED: u8 = 2;
+pub(super) const CONSTANT: u8 = 0;
+pub(super) const FRAME: u8 = 1;
+pub(super) const SCALED: u8 = 2;
 const DELTA: u8 = 3;
-const RUNS: u8 = 4;
-const OUTLIERS: u8 = 5;
+pub(super) const RUNS: u8 = 4;
+pub(super) const OUTLIERS: u8 = 5;
 
 /// How many schemes may stand on one another above a frame.
-const DEPTH: u8 = 4;
+pub(super) const DEPTH: u8 = 4;
 /// Blocks looked at to choose a scheme.
 const SAMPLED_BLOCKS: usize = 3;
 /// Values looked at for a common factor or for outliers.
@@ -268,55 +268,27 @@ pub fn decode(cursor: &mut Cursor, count: usize) -> Option<Vec<i64>> {
     decode_within(cursor, count, DEPTH)
 }
 
-fn decode_within(cursor: &mut Cursor, count: usize, depth: u8) -> Option<Vec<i64>> {
+pub(super) fn decode_within(cursor: &mut Cursor, count: usize, depth: u8) -> Option<Vec<i64>> {
     if count == 0 {
         return Some(Vec::new());
     }
     let nested = |cursor: &mut Cursor, count| decode_within(cursor, count, depth.checked_sub(1)?);
+    let start = cursor.0;
     match cursor.byte()? {
         CONSTANT => Some(vec![cursor.signed()?; count]),
-        FRAME => vectorized(
-            #[inline(always)]
-            || {
-                let (mut values, mut base) = (Vec::with_capacity(count), 0i64);
-                while values.len() < count {
-                    base = base.wrapping_add(cursor.signed()?);
-                    let (length, width) = (BLOCK.min(count - values.len()), cursor.byte()?.into());
-                    unpack(cursor, length, width, |number| base.wrapping_add(number as i64), &mut values)?;
-                }
-                Some(values)
-            },
-        ),
-        SCALED => {
-            let (first, factor) = (cursor.signed()?, cursor.number()? as i64);
-            let mut values = nested(cursor, count)?;
-            vectorized(
-                #[inline(always)]
-                || values.iter_mut().for_each(|value| *value = value.wrapping_mul(factor).wrapping_add(first)),
-            );
-            Some(values)
+        FRAME | SCALED | OUTLIERS => {
+            *cursor = Cursor(start);
+            select::values_within(cursor, &Bitmap::full(count), depth, (0, 1))
         }
         DELTA => {
-            let mut value = cursor.signed()?;
-            let mut values = Vec::with_capacity(count);
+            let (mut value, mut values) = (cursor.signed()?, nested(cursor, count - 1)?);
+            values.iter_mut().for_each(|step| value = value.wrapping_add(std::mem::replace(step, value)));
             values.push(value);
-            values.extend(nested(cursor, count - 1)?.into_iter().map(|step| {
-                value = value.wrapping_add(step);
-                value
-            }));
             Some(values)
         }
         RUNS => {
             let ends = Bitmap::decode(cursor, count)?;
-            let mut values = Vec::with_capacity(count);
-            for (end, value) in ends.positions(true).zip(nested(cursor, ends.count(true))?) {
-                values.resize(end + 1, value);
-            }
-            (values.len() == count).then_some(values)
-        }
-        OUTLIERS => {
-            let outliers = Bitmap::decode(cursor, count)?;
-            Some(outliers.join(&nested(cursor, outliers.count(false))?, &nested(cursor, outliers.count(true))?))
+            ends.repeat_runs(&nested(cursor, ends.count(true))?)
         }
         _ => None,
     }

@@ -2,10 +2,13 @@
 //! contains it knows how many values it has. `docs/file-format.md` draws each layout.
 
 pub mod bitmap;
+mod bits;
 mod compress;
 pub mod floats;
 pub mod ints;
 pub mod packing;
+pub mod ranges;
+pub mod select;
 pub mod text;
 pub mod wire;
 

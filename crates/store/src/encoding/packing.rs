@@ -8,7 +8,10 @@
 use bytemuck::Pod;
 use fastlanes::BitPacking;
 
+use longshore_core::simd::{Level, mask_of, vectorized};
+
 use super::BLOCK;
+use super::compress::compress_word;
 use super::wire::Cursor;
 
 /// The number of bits that `number` needs.
@@ -17,7 +20,7 @@ pub fn width_of(number: u64) -> u32 {
     u64::BITS - number.leading_zeros()
 }
 
-trait Lane: BitPacking + Pod + Into<u64> {
+trait Lane: BitPacking + Pod + Into<u64> + PartialOrd {
     fn truncated(number: u64) -> Self;
 }
 
@@ -46,26 +49,145 @@ pub fn pack<T: Copy>(items: &[T], number: impl Fn(T) -> u64, width: u32, out: &m
     }
 }
 
-/// Reads `count` numbers of `width` bits, at most a block, and appends `item(number)` for each.
-#[inline(always)]
-pub fn unpack<T>(
-    cursor: &mut Cursor,
+/// Room to unpack one block after another.
+pub struct Unpacker(Box<[[u64; BLOCK]; 2]>);
+
+/// A block that is still packed. Its methods take a mask for each 64 numbers, and leave it packed if
+/// those decide.
+pub struct Block<'a> {
+    bytes: &'a [u8],
     count: usize,
     width: u32,
-    item: impl Fn(u64) -> T,
-    out: &mut Vec<T>,
-) -> Option<()> {
-    let bytes = cursor.take((count * width as usize).div_ceil(8))?;
-    match (count, width) {
-        (_, 0) => out.extend((0..count).map(|_| item(0))),
-        (_, 65..) => return None,
-        (BLOCK, ..=8) => unpack_lanes::<T, u8>(bytes, width, item, out),
-        (BLOCK, ..=16) => unpack_lanes::<T, u16>(bytes, width, item, out),
-        (BLOCK, ..=32) => unpack_lanes::<T, u32>(bytes, width, item, out),
-        (BLOCK, _) => unpack_lanes::<T, u64>(bytes, width, item, out),
-        _ => out.extend(unpack_in_sequence(bytes, width).take(count).map(item)),
+    room: &'a mut [[u64; BLOCK]; 2],
+}
+
+impl Unpacker {
+    pub fn new() -> Self {
+        Self(bytemuck::zeroed_box())
     }
-    Some(())
+
+    /// Takes the next `count` numbers of `width` bits, at most a block.
+    pub fn block<'a, 'b: 'a>(&'a mut self, cursor: &mut Cursor<'b>, count: usize, width: u32) -> Option<Block<'a>> {
+        let bytes = cursor.take((count * width as usize).div_ceil(8)).filter(|_| width <= u64::BITS)?;
+        Some(Block { bytes, count, width, room: &mut self.0 })
+    }
+}
+
+/// Runs code on a block's numbers in the narrowest lanes that hold them, compiled for the best level.
+macro_rules! in_lanes {
+    ($block:ident, $work:ident($($argument:expr),*)) => {
+        match $block.width {
+            ..=8 => in_lanes!(@ $block, u8, $work($($argument),*)),
+            9..=16 => in_lanes!(@ $block, u16, $work($($argument),*)),
+            17..=32 => in_lanes!(@ $block, u32, $work($($argument),*)),
+            _ => in_lanes!(@ $block, u64, $work($($argument),*)),
+        }
+    };
+    (@ $block:ident, $lane:ty, $work:ident($($argument:expr),*)) => {{
+        let numbers = $block.unpacked::<$lane>();
+        vectorized(
+            #[inline(always)]
+            move || $work(numbers, $($argument),*),
+        )
+    }};
+}
+
+impl<'a> Block<'a> {
+    /// Its numbers, and any after them up to a multiple of 64.
+    fn unpacked<L: Lane>(self) -> &'a [[L; 64]] {
+        let [packed, numbers] = self.room.each_mut().map(|room| &mut bytemuck::cast_slice_mut::<u64, L>(room)[..BLOCK]);
+        if self.width == 0 {
+            numbers.fill(L::zeroed());
+        } else if self.count < BLOCK {
+            numbers
+                .iter_mut()
+                .zip(unpack_in_sequence(self.bytes, self.width).take(self.count))
+                .for_each(|(lane, number)| *lane = L::truncated(number));
+        } else {
+            let packed = &mut packed[..BLOCK * self.width as usize / L::T];
+            bytemuck::cast_slice_mut(packed).copy_from_slice(self.bytes);
+            // SAFETY: as in `pack_lanes`, with input and output exchanged.
+            unsafe { L::unchecked_unpack(self.width as usize, packed, numbers) };
+        }
+        &numbers.as_chunks().0[..self.count.div_ceil(64)]
+    }
+
+    /// Appends `item(number)` for each number whose bit is set.
+    #[inline(always)]
+    pub fn select<T: Pod>(self, masks: &[u64], item: impl Fn(u64) -> T + Copy, out: &mut Vec<T>) {
+        if masks.iter().any(|&mask| mask != 0) {
+            in_lanes!(self, select_lanes(masks, item, out));
+        }
+    }
+
+    /// Clears the bit of each number that is in none of some ranges.
+    pub fn retain(self, masks: &mut [u64], ranges: impl Iterator<Item = (u64, u64)> + Clone) {
+        let greatest = u64::MAX.unbounded_shr(u64::BITS - self.width);
+        let ranges =
+            ranges.filter(move |range| range.0 <= greatest).map(move |(first, last)| (first, last.min(greatest)));
+        match ranges.clone().next() {
+            None => masks.fill(0),
+            Some(range) if range == (0, greatest) || masks.iter().all(|&mask| mask == 0) => {}
+            Some(_) => in_lanes!(self, retain_lanes(masks, ranges)),
+        }
+    }
+
+    /// Clears the bit of each number whose entry in a table is false.
+    pub fn look_up(self, masks: &mut [u64], passes: &[bool; 1 << 16]) {
+        if masks.iter().any(|&mask| mask != 0) {
+            in_lanes!(self, look_up_lanes(masks, passes));
+        }
+    }
+}
+
+#[inline(always)]
+fn select_lanes<L: Lane, T: Pod>(numbers: &[[L; 64]], masks: &[u64], item: impl Fn(u64) -> T, out: &mut Vec<T>) {
+    let ones: u32 = masks.iter().map(|mask| mask.count_ones()).sum();
+    if ones as usize == 64 * numbers.len() {
+        out.extend(numbers.as_flattened().iter().map(|&number| item(number.into())));
+    } else if ones as usize <= 6 * numbers.len() {
+        // Four numbers are taken from each mask unasked, which spares most branches on how many it has.
+        let (mut kept, mut count) = ([L::zeroed(); BLOCK / 8], 0);
+        for (numbers, mut mask) in numbers.iter().zip(masks.iter().copied()) {
+            let (mut next, end) = (count, count + mask.count_ones() as usize);
+            loop {
+                for at in next..next + 4 {
+                    kept[at % (BLOCK / 8)] = numbers[mask.trailing_zeros() as usize % 64];
+                    mask &= mask.wrapping_sub(1);
+                }
+                next += 4;
+                if mask == 0 {
+                    break;
+                }
+            }
+            count = end;
+        }
+        out.extend(kept[..count].iter().map(|&number| item(number.into())));
+    } else {
+        for (numbers, &mask) in numbers.iter().zip(masks) {
+            let mut items = [T::zeroed(); 64];
+            (0..64).for_each(|lane| items[lane] = item(numbers[lane].into()));
+            compress_word(Level::best(), &items, mask, out);
+        }
+    }
+}
+
+#[inline(always)]
+fn retain_lanes<L: Lane>(numbers: &[[L; 64]], masks: &mut [u64], ranges: impl Iterator<Item = (u64, u64)>) {
+    let mut passed = [0; BLOCK / 64];
+    for (first, last) in ranges.map(|(first, last)| (L::truncated(first), L::truncated(last))) {
+        for (passed, numbers) in passed.iter_mut().zip(numbers) {
+            *passed |= mask_of(numbers, |number| (number >= first) & (number <= last));
+        }
+    }
+    masks.iter_mut().zip(passed).for_each(|(mask, passed)| *mask &= passed);
+}
+
+#[inline(always)]
+fn look_up_lanes<L: Lane>(numbers: &[[L; 64]], masks: &mut [u64], passes: &[bool; 1 << 16]) {
+    for (mask, numbers) in masks.iter_mut().zip(numbers) {
+        *mask &= mask_of(numbers, |number| passes[usize::from(number.into() as u16)]);
+    }
 }
 
 #[inline(always)]
@@ -79,16 +201,6 @@ fn pack_lanes<T: Copy, L: Lane>(block: &[T; BLOCK], number: impl Fn(T) -> u64, w
     // size from a block's worth of lanes has shown that the width fits the lane.
     unsafe { L::unchecked_pack(width as usize, &numbers, packed) };
     out.extend_from_slice(bytemuck::cast_slice(packed));
-}
-
-#[inline(always)]
-fn unpack_lanes<T, L: Lane>(bytes: &[u8], width: u32, item: impl Fn(u64) -> T, out: &mut Vec<T>) {
-    let (mut numbers, mut packed) = ([L::zeroed(); BLOCK], [L::zeroed(); BLOCK]);
-    let packed = &mut packed[..BLOCK * width as usize / L::T];
-    bytemuck::cast_slice_mut(packed).copy_from_slice(bytes);
-    // SAFETY: as in `pack_lanes`, with input and output exchanged.
-    unsafe { L::unchecked_unpack(width as usize, packed, &mut numbers) };
-    out.extend(numbers.iter().map(|&number| item(number.into())));
 }
 
 #[inline(always)]
@@ -127,7 +239,11 @@ mod tests {
             let (mut lanes, mut sequence, mut unpacked) = (Vec::new(), Vec::new(), Vec::new());
             pack(&numbers, |number| number, width, &mut lanes);
             pack_in_sequence(numbers.iter().copied(), width, &mut sequence);
-            unpack(&mut Cursor(&lanes), BLOCK, width, |number| number, &mut unpacked).unwrap();
+            Unpacker::new().block(&mut Cursor(&lanes), BLOCK, width).unwrap().select(
+                &[u64::MAX; 16],
+                |number| number,
+                &mut unpacked,
+            );
             assert_eq!(lanes.len(), sequence.len());
             assert_eq!(unpacked, numbers);
             assert_eq!(unpack_in_sequence(&sequence, width).take(BLOCK).collect::<Vec<_>>(), numbers);

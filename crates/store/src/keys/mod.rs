@@ -13,11 +13,12 @@ mod verify;
 
 pub use self::build::{Budget, build};
 pub use self::gather::Gatherer;
+pub use self::hash::hashes;
 pub use self::run::RunInfo;
 pub use self::verify::Verdicts;
 
 /// Bits of a hash. A billion keys then have some 2,000 innocent pairs of suspects.
-const HASH_BITS: u32 = 48;
+pub const HASH_BITS: u32 = 48;
 
 /// A row of the table, and the hash of its key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, bytemuck::Pod, bytemuck::Zeroable)]

@@ -20,6 +20,8 @@ pub struct Checked<'a> {
     /// The definition that the commit leaves. A new table's types must hold the values of every batch.
     pub table: Table,
     segments: Vec<Arc<Segment>>,
+    /// The older segments that have lost rows.
+    thinned: Vec<Arc<Segment>>,
     runs: Vec<RunInfo>,
     /// For each key, the rows that go because of it.
     removed: Vec<RoaringTreemap>,
@@ -82,7 +84,18 @@ impl<'a> Loading<'a> {
             (state.segments, state.runs) = (Vec::new(), Vec::new());
         }
         let segments = self.open(written, &self.dictionary, state.next_row);
+        let (deleted, mut changed) = (std::mem::take(&mut *self.deleted.lock()), Vec::new());
+        for (position, segment) in state.segments.iter_mut().enumerate().take_while(|_| !deleted.is_empty()) {
+            let (mut rows, first, before) = (deleted.iter(), segment.first_row, segment.deleted.len());
+            rows.advance_to(first);
+            segment
+                .deleted
+                .extend(rows.take_while(|row| row - first < segment.info.rows).map(|row| (row - first) as u32));
+            segment.deleted.optimize();
+            changed.extend((segment.deleted.len() > before).then_some(position));
+        }
         let all = [open_segments(folder, table.columns.len(), state.segments), segments.clone()].concat();
+        let thinned = changed.into_iter().map(|position| all[position].clone()).collect();
         let verdicts = Verdicts::new(table, &all, state.next_row);
         let (mut runs, budget) = (Vec::new(), Budget { memory: load.budget.memory / 2, ..load.budget });
         for (key, gathered) in &self.gatherers {
@@ -90,7 +103,7 @@ impl<'a> Loading<'a> {
             runs.extend(keys::build(&folder.path, *key, gathered, older, &verdicts, budget, progress)?);
         }
         let next_row = state.next_row + segments.iter().map(|segment| segment.info.rows).sum::<u64>();
-        Ok(Checked { table: state.table, removed: verdicts.finish(), segments, runs, next_row, loading: self })
+        Ok(Checked { table: state.table, removed: verdicts.finish(), segments, thinned, runs, next_row, loading: self })
     }
 }
 
@@ -159,7 +172,7 @@ impl Checked<'_> {
         let id = &load.snapshot.id;
         if load.creates && !session.add_table(id, table)? {
             return Ok(Err(Error::refused(format!(
-                "another command created table {} during the load; load again to add to it",
+                "there is a view named {}, or another command has just created such a table",
                 table.name
             ))));
         }
@@ -171,6 +184,9 @@ impl Checked<'_> {
         }
         if load.replaces {
             session.remove_rows(id)?;
+        }
+        for segment in &self.thinned {
+            session.add_segment(id, &segment.info, segment.first_row, segment.load, &segment.deleted)?;
         }
         let load_id = session.add_load(id, source)?;
         for segment in &self.segments {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use longshore_core::{Decoded, Place, Result, Target, Writer};
 use parking_lot::Mutex;
-use roaring::RoaringBitmap;
+use roaring::{RoaringBitmap, RoaringTreemap};
 
 use super::Load;
 use crate::catalog::SegmentState;
@@ -26,6 +26,8 @@ pub struct Loading<'a> {
     spellings: SegmentWriter,
     /// Held from when this load first needs to be the only one that commits.
     pub(super) turn: Mutex<Option<File>>,
+    /// The table's rows that go when these come.
+    pub(super) deleted: Mutex<RoaringTreemap>,
     pub(super) load: Load<'a>,
 }
 
@@ -45,10 +47,11 @@ struct LoadWriter<'a> {
 
 impl<'a> Loading<'a> {
     pub(super) fn new(
-        load: Load<'a>,
+        mut load: Load<'a>,
         dictionary: Arc<TableDictionary>,
         new_dictionary: Option<DictionaryInfo>,
     ) -> Self {
+        let turn = Mutex::new(load.snapshot.turn.take());
         let (table, folder) = (&load.snapshot.table, &load.snapshot.folder.path);
         let memory = load.budget.memory / 2 / table.enforced_keys().count().max(1);
         Self {
@@ -60,7 +63,8 @@ impl<'a> Loading<'a> {
                 .collect(),
             dictionary,
             new_dictionary,
-            turn: Mutex::default(),
+            turn,
+            deleted: Mutex::default(),
             load,
         }
     }
@@ -78,6 +82,11 @@ impl<'a> Loading<'a> {
             Arc::new(Segment::new(&self.load.snapshot.folder.path, state, dictionary.clone()))
         };
         segments.into_iter().map(open).collect()
+    }
+
+    /// Has the commit delete rows, by their numbers in a snapshot that was taken in turn.
+    pub fn delete(&self, rows: &[i64]) {
+        self.deleted.lock().extend(rows.iter().map(|&row| row as u64));
     }
 
     /// Whether ANALYZE built a dictionary.

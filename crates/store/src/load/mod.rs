@@ -117,11 +117,10 @@ impl<'a> Load<'a> {
             let dictionary = kept();
             return Ok(Loading::new(self, dictionary, None));
         }
-        let info =
-            DictionaryInfo { file: FileKind::Dictionary.new_name(), sampled_rows, pinned: choice == ResetAndPin };
-        let reuse = sample.scale.unwrap_or(100.0).max(LEAST_REUSE);
-        let dictionary =
-            TableDictionary::analyze(folder.join(&info.file), &sample.batches, reuse, self.budget.threads, progress)?;
+        let (file, reuse) = (FileKind::Dictionary.new_name(), sample.scale.unwrap_or(100.0).max(LEAST_REUSE));
+        let (dictionary, varieties) =
+            TableDictionary::analyze(folder.join(&file), &sample.batches, reuse, self.budget.threads, progress)?;
+        let info = DictionaryInfo { file, sampled_rows, pinned: choice == ResetAndPin, varieties };
         Ok(Loading::new(self, Arc::new(dictionary), Some(info)))
     }
 }

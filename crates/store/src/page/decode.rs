@@ -1,59 +1,153 @@
-//! From a page back to an Arrow array.
+//! Reading and testing some rows of a page. Rows are named by a bit each.
 
 use arrow_array::{ArrayRef, new_null_array};
 use arrow_buffer::NullBuffer;
 use longshore_core::{ColumnType, Shape, Strings, Values};
 
-use super::{PAGE_DICTIONARY, PLAIN, Plain, TABLE_DICTIONARY, WIDE};
+use super::{PAGE_DICTIONARY, PLAIN, Plain, TABLE_DICTIONARY, WIDE, synopsis};
 use crate::dictionary::table::ColumnDictionary;
-use crate::dictionary::{Dense, Dictionary};
+use crate::dictionary::{Dictionary, Verdicts};
 use crate::encoding::bitmap::Bitmap;
-use crate::encoding::ints;
-use crate::encoding::text::Recipe;
+use crate::encoding::ranges::Ranges;
+use crate::encoding::select;
 use crate::encoding::wire::Cursor;
 
-/// Reads a page of `rows` values of type `ty`.
-pub fn decode(cursor: &mut Cursor, ty: ColumnType, rows: usize, shared: &ColumnDictionary) -> Option<ArrayRef> {
-    let valid = Bitmap::decode(cursor, rows)?;
-    let _synopsis = cursor.bytes()?;
-    let count = valid.count(true);
-    if count == 0 {
-        return Some(new_null_array(&ty.arrow(), rows));
-    }
-    let values = match cursor.byte()? {
-        PLAIN => Plain::decode(ty, cursor, count, &shared.recipe)?.into_values(),
-        TABLE_DICTIONARY => decode_coded(cursor, ty, count, shared.values.as_ref()?, &shared.recipe)?.into_values(),
-        PAGE_DICTIONARY => {
-            let dictionary = Dictionary::restore(cursor)?;
-            decode_coded(cursor, ty, count, &dictionary, &shared.recipe)?.into_values()
-        }
-        WIDE => {
-            let (high, low) = (ints::decode(cursor, count)?, ints::decode(cursor, count)?);
-            Values::Wide(
-                high.into_iter().zip(low).map(|(high, low)| i128::from(high) << 64 | i128::from(low as u64)).collect(),
-            )
-        }
-        _ => return None,
-    };
-    let values = match (values, ty.shape()) {
-        (Values::Ints(narrow), Shape::Wide) => Values::Wide(narrow.iter().map(|&value| value.into()).collect()),
-        (values, _) => values,
-    };
-    if count == rows {
-        return values.into_array(ty, None).ok();
-    }
-    spread(values, &valid).into_array(ty, Some(NullBuffer::new(valid.into_arrow()))).ok()
+/// A page's bytes, with what precedes its values read.
+pub struct Page<'a> {
+    ty: ColumnType,
+    /// The rows that are not NULL.
+    pub valid: Bitmap,
+    bytes: Vec<u8>,
+    /// Where its synopsis and its values start, and how the values are stored.
+    synopsis: usize,
+    start: usize,
+    kind: u8,
+    own_dictionary: Option<Dictionary>,
+    shared: &'a ColumnDictionary,
 }
 
-fn decode_coded(
-    cursor: &mut Cursor,
-    ty: ColumnType,
-    count: usize,
-    dictionary: &Dictionary,
-    recipe: &Recipe,
-) -> Option<Dense> {
-    let codes = dictionary.decode(cursor, count)?;
-    dictionary.values_of(&codes, &Plain::decode(ty, cursor, codes.missed.count(true), recipe)?)
+impl<'a> Page<'a> {
+    pub fn open(bytes: Vec<u8>, ty: ColumnType, rows: usize, shared: &'a ColumnDictionary) -> Option<Self> {
+        let mut cursor = Cursor(&bytes);
+        let (valid, synopsis) = (Bitmap::decode(&mut cursor, rows)?, bytes.len() - cursor.0.len());
+        cursor.bytes()?;
+        let kind = if valid.count(true) == 0 { PLAIN } else { cursor.byte()? };
+        let own_dictionary = if kind == PAGE_DICTIONARY { Some(Dictionary::restore(&mut cursor)?) } else { None };
+        let start = bytes.len() - cursor.0.len();
+        (kind <= WIDE && (kind != TABLE_DICTIONARY || shared.values.is_some())).then_some(Self {
+            ty,
+            valid,
+            bytes,
+            synopsis,
+            start,
+            kind,
+            own_dictionary,
+            shared,
+        })
+    }
+
+    fn cursor(&self) -> Cursor<'_> {
+        Cursor(&self.bytes[self.start..])
+    }
+
+    /// The bounds of each block, given those of the whole.
+    pub fn synopsis(&self, bounds: (i64, i64)) -> Option<Vec<(i64, i64)>> {
+        synopsis::decode(&mut Cursor(&self.bytes[self.synopsis..]), self.valid.len(), bounds)
+    }
+
+    /// Its dictionary, if it has codes, and whether that is the table's.
+    pub fn dictionary(&self) -> Option<(&Dictionary, bool)> {
+        match self.kind {
+            TABLE_DICTIONARY => Some((self.shared.values.as_ref()?, true)),
+            _ => Some((self.own_dictionary.as_ref()?, false)),
+        }
+    }
+
+    /// The values of some rows, without those that are NULL.
+    fn dense(&self, rows: &Bitmap) -> Option<Values> {
+        let (wanted, cursor, recipe) = (self.valid.extract(rows, true), &mut self.cursor(), &self.shared.recipe);
+        let values = match self.dictionary() {
+            Some((dictionary, _)) => {
+                let (codes, uncoded) = dictionary.select(cursor, &wanted)?;
+                dictionary.values_of(codes, &Plain::decode(self.ty, cursor, &uncoded.wanted, recipe)?)?
+            }
+            None if self.kind == WIDE => {
+                let (high, low) = (select::values(cursor, &wanted)?, select::values(cursor, &wanted)?);
+                return Some(Values::Wide(
+                    high.into_iter()
+                        .zip(low)
+                        .map(|(high, low)| i128::from(high) << 64 | i128::from(low as u64))
+                        .collect(),
+                ));
+            }
+            None => Plain::decode(self.ty, cursor, &wanted, recipe)?,
+        };
+        Some(values.into_values_of(self.ty))
+    }
+
+    /// The values of some rows, and a bit for each that is not NULL if any is. Zero stands for NULL.
+    pub fn values(&self, rows: &Bitmap) -> Option<(Values, Option<Bitmap>)> {
+        let values = self.dense(rows)?;
+        if values.len() == rows.count(true) {
+            return Some((values, None));
+        }
+        let valid = rows.extract(&self.valid, true);
+        Some((spread(values, &valid), Some(valid)))
+    }
+
+    pub fn array(&self, rows: &Bitmap) -> Option<ArrayRef> {
+        if self.valid.count(true) == 0 {
+            return Some(new_null_array(&self.ty.arrow(), rows.count(true)));
+        }
+        let (values, valid) = self.values(rows)?;
+        values.into_array(self.ty, valid.map(|valid| NullBuffer::new(valid.into_arrow()))).ok()
+    }
+
+    /// The codes of some rows. A value without one gets the number of entries, and NULL one more.
+    pub fn codes(&self, rows: &Bitmap) -> Option<Vec<u32>> {
+        let (dictionary, _) = self.dictionary()?;
+        let (codes, _) = dictionary.select(&mut self.cursor(), &self.valid.extract(rows, true))?;
+        let nulls = vec![dictionary.entries().len() as u32 + 1; rows.count(true) - codes.len()];
+        Some(if nulls.is_empty() { codes } else { rows.extract(&self.valid, true).join(&nulls, &codes) })
+    }
+
+    /// Those of some rows whose code passes, or whose value without a code passes `test`.
+    pub fn with_codes<E>(
+        &self,
+        rows: &Bitmap,
+        verdicts: &Verdicts,
+        test: impl FnOnce(Values) -> Result<Bitmap, E>,
+    ) -> Option<Result<Bitmap, E>> {
+        let cursor = &mut self.cursor();
+        let (mut passed, uncoded) = self.dictionary()?.0.test(cursor, &self.valid.extract(rows, true), verdicts)?;
+        if uncoded.wanted.count(true) > 0 {
+            match test(Plain::decode(self.ty, cursor, &uncoded.wanted, &self.shared.recipe)?.into_values_of(self.ty)) {
+                Ok(bits) => passed = passed.or(&uncoded.in_page(uncoded.wanted.deposit(&bits, true))),
+                Err(error) => return Some(Err(error)),
+            }
+        }
+        Some(Ok(self.valid.deposit(&passed, true)))
+    }
+
+    /// Whether [`Self::within`] can test it, given its bounds.
+    pub fn is_packed(&self, (least, most): (i64, i64)) -> bool {
+        let is_integral = self.ty.shape() == Shape::Ints && !matches!(self.ty, ColumnType::Real | ColumnType::Double);
+        self.kind == PLAIN && is_integral && most.checked_sub(least).is_some()
+    }
+
+    /// Those of some rows whose value is in a few ranges.
+    pub fn within(&self, rows: &Bitmap, ranges: &Ranges) -> Option<Bitmap> {
+        Some(self.valid.deposit(&select::within(&mut self.cursor(), &self.valid.extract(rows, true), ranges)?, true))
+    }
+
+    /// Those of some rows whose value passes `test`, which gets no NULLs.
+    pub fn with_values<E>(
+        &self,
+        rows: &Bitmap,
+        test: impl FnOnce(Values) -> Result<Bitmap, E>,
+    ) -> Option<Result<Bitmap, E>> {
+        Some(test(self.dense(rows)?).map(|passed| self.valid.clone().and(rows).deposit(&passed, true)))
+    }
 }
 
 /// Puts each value in its row, and a filler in each row that is NULL.
@@ -62,13 +156,8 @@ fn spread(values: Values, valid: &Bitmap) -> Values {
         Values::Ints(values) => Values::Ints(valid.join(&[], &values).into()),
         Values::Wide(values) => Values::Wide(valid.join(&[], &values).into()),
         Values::Strings(Strings { offsets, bytes }) => {
-            let mut spread = vec![0; valid.len() + 1];
-            valid.scatter(&offsets[1..], true, &mut spread[1..]);
-            let mut end = 0;
-            for offset in &mut spread {
-                end = end.max(*offset);
-                *offset = end;
-            }
+            let (mut spread, mut end) = (vec![0], 0);
+            spread.extend(valid.join(&[], &offsets[1..]).into_iter().map(|offset| (end = end.max(offset), end).1));
             Values::Strings(Strings { offsets: spread.into(), bytes })
         }
     }

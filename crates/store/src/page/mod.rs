@@ -14,7 +14,7 @@ use arrow_buffer::ScalarBuffer;
 use longshore_core::{ColumnType, Strings, Values};
 use serde::{Deserialize, Serialize};
 
-pub use self::decode::decode;
+pub use self::decode::Page;
 pub use self::encode::PageEncoder;
 pub use self::plain::Plain;
 use crate::dictionary::Dense;

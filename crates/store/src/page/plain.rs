@@ -4,8 +4,10 @@ use longshore_core::{ColumnType, Shape};
 
 use super::Encoding;
 use crate::dictionary::Dense;
+use crate::encoding::bitmap::Bitmap;
 use crate::encoding::floats::{self, Habit};
-use crate::encoding::ints::{self, Plan};
+use crate::encoding::ints::Plan;
+use crate::encoding::select;
 use crate::encoding::text::Recipe;
 use crate::encoding::wire::Cursor;
 
@@ -37,12 +39,14 @@ impl Plain {
         }
     }
 
-    pub fn decode(ty: ColumnType, cursor: &mut Cursor, count: usize, recipe: &Recipe) -> Option<Dense> {
+    /// Reads the wanted values of a stream that nothing follows.
+    pub fn decode(ty: ColumnType, cursor: &mut Cursor, wanted: &Bitmap, recipe: &Recipe) -> Option<Dense> {
+        let wanted = if wanted.count(true) == 0 { &Bitmap::empty(0) } else { wanted };
         Some(match ty {
-            _ if ty.shape() == Shape::Strings => Dense::Strings(recipe.decode(cursor, count)?),
-            ColumnType::Double => Dense::Ints(floats::decode::<f64>(cursor, count)?.into()),
-            ColumnType::Real => Dense::Ints(floats::decode::<f32>(cursor, count)?.into()),
-            _ => Dense::Ints(ints::decode(cursor, count)?.into()),
+            _ if ty.shape() == Shape::Strings => Dense::Strings(recipe.decode(cursor, wanted.len())?).select(wanted),
+            ColumnType::Double => Dense::Ints(wanted.keep(floats::decode::<f64>(cursor, wanted.len())?).into()),
+            ColumnType::Real => Dense::Ints(wanted.keep(floats::decode::<f32>(cursor, wanted.len())?).into()),
+            _ => Dense::Ints(select::values(cursor, wanted)?.into()),
         })
     }
 }

@@ -59,7 +59,6 @@ pub fn encode(valid: &Bitmap, mut keys: &[i64], out: &mut Vec<u8>) -> (i64, i64)
 
 /// The bounds of each block of a page, given those of the whole.
 pub fn decode(cursor: &mut Cursor, rows: usize, page: (i64, i64)) -> Option<Vec<(i64, i64)>> {
-    Bitmap::decode(cursor, rows)?;
     let (mut cursor, blocks) = (Cursor(cursor.bytes()?), rows.div_ceil(BLOCK));
     if blocks <= 1 {
         return Some(vec![page; blocks]);

@@ -7,7 +7,7 @@ use longshore_core::{Batch, Progress, Shape};
 use super::*;
 use crate::dictionary::table::TableDictionary;
 use crate::encoding::BLOCK;
-use crate::encoding::wire::Cursor;
+use crate::encoding::bitmap::Bitmap;
 
 const TYPES: [ColumnType; 7] = [
     ColumnType::BigInt,
@@ -68,20 +68,19 @@ fn any_page_comes_back_under_any_dictionary_with_a_true_synopsis() {
         let (ty, family) = (TYPES[round % TYPES.len()], random.u64(..));
         let sample = Batch { types: vec![ty], columns: vec![column(&mut random, ty, 2000, family)], rows: 2000 };
         let path = folder.path().join(round.to_string());
-        let built = TableDictionary::analyze(path.clone(), &[sample], 10.0, 1, &Progress::default()).unwrap();
+        let (built, _) = TableDictionary::analyze(path.clone(), &[sample], 10.0, 1, &Progress::default()).unwrap();
         built.write().unwrap();
         let (stored, mut encoder) = (TableDictionary::at(path, 1), PageEncoder::default());
         for (rows, dictionary) in [(1, &built), (3000, &built), (100, &stored), (2048, &stored)] {
             let (array, mut bytes) = (column(&mut random, ty, rows, family), Vec::new());
             let summary = encoder.encode(ty, &array, dictionary.column(0).unwrap(), &mut bytes);
-            let decoded = decode(&mut Cursor(&bytes), ty, rows, stored.column(0).unwrap()).unwrap();
+            let page = Page::open(bytes, ty, rows, stored.column(0).unwrap()).unwrap();
+            let decoded = page.array(&Bitmap::full(rows)).unwrap();
             assert_eq!(decoded.to_data(), array.to_data(), "{ty} as {:?}", summary.encoding);
             seen.insert(summary.encoding);
 
             let keys = synopsis::keys(ty, &Values::of(ty, &array));
-            for (block, bounds) in
-                synopsis::decode(&mut Cursor(&bytes), rows, summary.bounds).unwrap().into_iter().enumerate()
-            {
+            for (block, bounds) in page.synopsis(summary.bounds).unwrap().into_iter().enumerate() {
                 let valid = (block * BLOCK..rows).take(BLOCK).filter(|&row| array.is_valid(row)).map(|row| keys[row]);
                 assert_eq!(valid.clone().min().zip(valid.max()).unwrap_or(summary.bounds), bounds);
             }

@@ -8,10 +8,11 @@ use roaring::RoaringBitmap;
 
 use super::{GroupEntry, PageMap, SegmentInfo, StoredRecords};
 use crate::catalog::SegmentState;
-use crate::dictionary::table::TableDictionary;
+use crate::dictionary::table::{ColumnDictionary, TableDictionary};
+use crate::encoding::bitmap::Bitmap;
 use crate::encoding::ints;
 use crate::file::{FileKind, FileReader};
-use crate::page::{self, PageSummary, synopsis};
+use crate::page::{Page, PageSummary};
 
 /// A segment in its table. Its file is open only while pages are read, so a table may have any number.
 pub struct Segment {
@@ -119,35 +120,74 @@ impl RowGroup {
         }
     }
 
-    /// The least and the greatest synopsis key of every 1,024 rows of a column, in its stored type.
-    pub fn synopsis(&self, column: usize) -> Result<Vec<(i64, i64)>> {
-        let (extent, summary) = self.entry()?.0.pages[column];
-        FileReader::open(&self.segment.path)?
-            .decode(extent, |cursor| synopsis::decode(cursor, self.rows as usize, summary.bounds))
+    /// Its rows, deleted ones included.
+    pub fn rows(&self) -> usize {
+        self.rows as usize
     }
 
-    /// Some columns in the given types, deleted rows included.
-    pub(crate) fn read_all_rows(&self, columns: &[(usize, ColumnType)]) -> Result<Batch> {
-        let ((entry, stored), rows) = (self.entry()?, self.rows as usize);
-        let file = FileReader::open(&self.segment.path)?;
+    /// The bytes of its pages.
+    pub fn bytes(&self) -> Result<u64> {
+        Ok(self.pages()?.map(|(bytes, _)| u64::from(bytes)).sum())
+    }
+
+    pub(crate) fn live_rows(&self) -> Bitmap {
+        match self.segment.deleted.is_empty() {
+            true => Bitmap::full(self.rows()),
+            false => Bitmap::at(self.deleted(), self.rows()).unwrap_or(Bitmap::empty(self.rows())).complement(),
+        }
+    }
+
+    /// The type that a column's page was written with, and what the page map says of it.
+    pub(crate) fn summary(&self, column: usize) -> Result<(ColumnType, PageSummary)> {
+        let (entry, stored) = self.entry()?;
+        let found = stored.get(column).zip(entry.pages.get(column)).map(|(&ty, &(_, summary))| (ty, summary));
+        found.ok_or_else(|| Error::damaged(&self.segment.path, "it lacks a column"))
+    }
+
+    pub(crate) fn dictionary(&self, column: usize) -> Result<&ColumnDictionary> {
+        self.segment.dictionary.column(column)
+    }
+
+    pub(crate) fn open(&self) -> Result<FileReader<'_>> {
+        FileReader::open(&self.segment.path)
+    }
+
+    pub(crate) fn senseless(&self, column: usize) -> Error {
+        Error::damaged(
+            &self.segment.path,
+            format!("the page of column {} in row group {} makes no sense", column + 1, self.index + 1),
+        )
+    }
+
+    pub(crate) fn page(&self, file: &FileReader, column: usize) -> Result<Page<'_>> {
+        let ((ty, _), dictionary) = (self.summary(column)?, self.dictionary(column)?);
+        Page::open(file.read(self.entry()?.0.pages[column].0)?, ty, self.rows(), dictionary)
+            .ok_or_else(|| self.senseless(column))
+    }
+
+    fn read_rows(&self, columns: &[(usize, ColumnType)], rows: &Bitmap) -> Result<Batch> {
+        let file = self.open()?;
         let read = |&(column, ty): &(usize, ColumnType)| {
-            let (&(extent, _), &stored) = entry
-                .pages
-                .get(column)
-                .zip(stored.get(column))
-                .ok_or_else(|| Error::damaged(&self.segment.path, "it lacks a column"))?;
-            let dictionary = self.segment.dictionary.column(column)?;
-            widen(file.decode(extent, |cursor| page::decode(cursor, stored, rows, dictionary))?, stored, ty)
+            widen(
+                self.page(&file, column)?.array(rows).ok_or_else(|| self.senseless(column))?,
+                self.summary(column)?.0,
+                ty,
+            )
         };
         Ok(Batch {
             types: columns.iter().map(|(_, ty)| *ty).collect(),
             columns: columns.iter().map(read).collect::<Result<_>>()?,
-            rows,
+            rows: rows.count(true),
         })
+    }
+
+    /// Some columns in the given types, deleted rows included.
+    pub(crate) fn read_all_rows(&self, columns: &[(usize, ColumnType)]) -> Result<Batch> {
+        self.read_rows(columns, &Bitmap::full(self.rows()))
     }
 
     /// Some columns of its live rows, each given by its position and the type to read it as.
     pub fn read(&self, columns: &[(usize, ColumnType)]) -> Result<Batch> {
-        self.read_all_rows(columns)?.without(self.deleted())
+        self.read_rows(columns, &self.live_rows())
     }
 }

@@ -1,0 +1,370 @@
+//! Aggregating a scan's rows by dictionary codes and small numbers, without a hash table.
+//!
+//! Each key column spans an axis: the codes of its dictionary, or the numbers between its bounds.
+//! A row's slot is its place on all axes. The result is partial: a group may come several times, and rows
+//! that have no slot are left for the caller, so a final aggregate has to follow.
+
+use arrow_array::{ArrayRef, UInt32Array};
+use arrow_buffer::{NullBuffer, ScalarBuffer};
+use longshore_core::simd::vectorized;
+use longshore_core::{Batch, ColumnType, Error, Result, Shape, Values};
+
+use super::term::STRIDE;
+use super::totals::{self, Function, Total};
+use super::{GroupScan, Term};
+use crate::encoding::bitmap::Bitmap;
+use crate::encoding::{Encoding, ints};
+
+/// Values that are aggregated.
+pub struct Measure {
+    /// How to compute them directly, if there is such a way.
+    pub term: Option<Term>,
+    /// What is kept of them.
+    pub functions: Vec<Function>,
+}
+
+/// Groups, with what has been kept of their rows.
+pub struct Folded {
+    /// The values of the key columns.
+    pub keys: Batch,
+    /// The rows of each group.
+    pub rows: Vec<i64>,
+    /// For each measure, how many of its values are not NULL, and the total of each function.
+    pub measures: Vec<(Vec<i64>, Vec<Total>)>,
+}
+
+type Evaluate<'a> = dyn Fn(&mut GroupScan, usize) -> Result<(ColumnType, ArrayRef)> + 'a;
+
+#[derive(Clone)]
+struct Axis {
+    /// The address of its dictionary, or its first number.
+    origin: Result<usize, i64>,
+    /// Its places, without the one after them for NULL, and whether it has that.
+    length: u64,
+    has_null: bool,
+    entries: Option<ArrayRef>,
+}
+
+/// An aggregation in the making.
+pub struct Fold<'a> {
+    /// The key columns, each with its type and its bounds in the whole table.
+    keys: &'a [(usize, ColumnType, (i64, i64))],
+    measures: &'a [Measure],
+    most_slots: u64,
+    axes: Vec<Axis>,
+    /// The rows of each slot, and of a last one that takes rows whose value has no code.
+    rows: Vec<i64>,
+    /// For each measure, the NULLs of each slot if there are any, and its totals.
+    totals: Vec<(Vec<i64>, Vec<Total>)>,
+    /// What was put aside when the axes changed.
+    pub finished: Vec<Folded>,
+}
+
+impl Axis {
+    fn places(&self) -> u64 {
+        self.length.saturating_add(self.has_null.into())
+    }
+}
+
+fn slots_of(axes: &[Axis]) -> u64 {
+    axes.iter().fold(1, |slots, axis| slots.saturating_mul(axis.places()))
+}
+
+impl<'a> Fold<'a> {
+    /// An empty aggregation.
+    pub fn new(keys: &'a [(usize, ColumnType, (i64, i64))], measures: &'a [Measure], most_slots: u64) -> Self {
+        Self {
+            keys,
+            measures,
+            most_slots,
+            axes: Vec::new(),
+            rows: Vec::new(),
+            totals: Vec::new(),
+            finished: Vec::new(),
+        }
+    }
+
+    /// The axes for a group, if they give few enough slots: those of the whole table, or else its own.
+    fn axes_for(&self, scan: &mut GroupScan) -> Result<Option<Vec<Axis>>> {
+        for (is_whole, most_slots) in [(true, self.most_slots), (false, self.most_slots.min(2 * scan.len() as u64))] {
+            let mut axes = Vec::new();
+            for (at, &(column, ty, whole)) in self.keys.iter().enumerate() {
+                let Some(summary) = scan.summary(column)? else { return Ok(None) };
+                let (least, most) = if is_whole { whole } else { summary.bounds };
+                let numbers = (ty.shape() == Shape::Ints)
+                    .then(|| if least > most { 0 } else { most.abs_diff(least).saturating_add(1) });
+                let has_null = summary.nulls > 0 || self.axes.get(at).is_some_and(|axis| axis.has_null);
+                let dictionary = scan
+                    .group
+                    .dictionary(column)?
+                    .values
+                    .as_ref()
+                    .filter(|_| summary.encoding == Encoding::TableDictionary);
+                let is_coded = summary.coded + summary.nulls == scan.rows.len() as u32;
+                axes.push(match (dictionary, numbers) {
+                    (Some(dictionary), _) if is_coded || numbers.is_none_or(|numbers| numbers > most_slots) => {
+                        let origin = Ok(std::ptr::from_ref(dictionary).addr());
+                        let known = self
+                            .axes
+                            .get(at)
+                            .filter(|axis| axis.origin == origin)
+                            .and_then(|axis| axis.entries.clone());
+                        let entries = known
+                            .map_or_else(|| dictionary.entries().clone().into_values_of(ty).into_array(ty, None), Ok)?;
+                        Axis { origin, length: entries.len() as u64, has_null, entries: Some(entries) }
+                    }
+                    (_, Some(length)) => Axis { origin: Err(least), length, has_null, entries: None },
+                    _ => return Ok(None),
+                });
+            }
+            if slots_of(&axes) <= most_slots {
+                return Ok(Some(axes));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether a group's rows would have slots.
+    pub fn suits(&self, scan: &mut GroupScan) -> Result<bool> {
+        Ok(self.axes_for(scan)?.is_some())
+    }
+
+    /// Takes a scan's rows, and leaves it those that have no slot. `evaluate` gives a measure's values, in a
+    /// type that 64 or 128 bits hold, where its term cannot.
+    pub fn add(&mut self, scan: &mut GroupScan, evaluate: &Evaluate) -> Result<()> {
+        let Some(axes) = self.axes_for(scan)? else { return Ok(()) };
+        let is_same = |(new, old): (&Axis, &Axis)| {
+            (new.origin, new.length, new.has_null) == (old.origin, old.length, old.has_null)
+        };
+        if self.rows.is_empty() || !axes.iter().zip(&self.axes).all(is_same) {
+            self.finish()?;
+            let slots = slots_of(&axes) as usize + 1;
+            let totals = |measure: &Measure| {
+                (Vec::new(), measure.functions.iter().map(|&function| Total::new(function, slots)).collect())
+            };
+            (self.rows, self.totals, self.axes) = (vec![0; slots], self.measures.iter().map(totals).collect(), axes);
+        }
+        let slots = self.slots(scan)?;
+        totals::count(&mut self.rows, slots.as_deref(), scan.len());
+        let mut decoded = Vec::new();
+        for measure in 0..self.measures.len() {
+            if !(slots.is_none() && self.add_from_summary(scan, measure)?
+                || self.add_term(scan, measure, slots.as_deref(), &mut decoded)?)
+            {
+                let (ty, array) = evaluate(scan, measure)?;
+                self.add_array(measure, slots.as_deref(), ty, &array)?;
+            }
+        }
+        let spare = self.rows.len() as u32 - 1;
+        scan.rows = match slots.filter(|_| self.rows[spare as usize] > 0) {
+            Some(slots) => scan.rows.deposit(&Bitmap::of(&slots, move |slot| slot == spare), true),
+            None => Bitmap::empty(scan.rows.len()),
+        };
+        Ok(())
+    }
+
+    fn slots(&self, scan: &mut GroupScan) -> Result<Option<Vec<u32>>> {
+        let (mut slots, spare): (Option<Vec<u32>>, _) = (None, self.rows.len() as u32 - 1);
+        for (axis, &(column, ..)) in self.axes.iter().zip(self.keys) {
+            let (length, places) = (axis.length as u32, axis.places() as u32);
+            // A place beyond all slots marks a value without a code, whatever is added to it.
+            let mut own = scan.with_page(column, |page, rows| match axis.origin {
+                Ok(_) => page.codes(rows),
+                Err(least) => {
+                    let (Values::Ints(values), valid) = page.values(rows)? else { return None };
+                    let mut places = vec![0; values.len()];
+                    vectorized(
+                        #[inline(always)]
+                        || {
+                            places
+                                .iter_mut()
+                                .zip(&values[..])
+                                .for_each(|(place, value)| *place = value.wrapping_sub(least) as u32)
+                        },
+                    );
+                    valid.iter().flat_map(|valid| valid.positions(false)).for_each(|row| places[row] = length + 1);
+                    Some(places)
+                }
+            })?;
+            let place = move |code: u32| if code == length { spare } else { code.min(length) };
+            vectorized(
+                #[inline(always)]
+                || match &slots {
+                    None => own.iter_mut().for_each(|own| *own = place(*own).min(spare)),
+                    Some(outer) => own.iter_mut().zip(outer).for_each(|(own, &outer)| {
+                        *own = if outer == spare { spare } else { (outer * places + place(*own)).min(spare) };
+                    }),
+                },
+            );
+            slots = Some(own);
+        }
+        Ok(slots)
+    }
+
+    /// Counts and extremes of a whole page are in the page map. Returns whether that was enough.
+    fn add_from_summary(&mut self, scan: &GroupScan, measure: usize) -> Result<bool> {
+        let (Measure { term: Some(Term::Column(column)), functions }, 0) =
+            (&self.measures[measure], scan.rows.count(false))
+        else {
+            return Ok(false);
+        };
+        let needs_values = functions.iter().any(|function| matches!(function, Function::Sum | Function::FloatSum));
+        let Some(summary) = scan.summary(*column)?.filter(|_| !needs_values) else { return Ok(false) };
+        let (nulls, totals) = &mut self.totals[measure];
+        nulls.resize(self.rows.len(), 0);
+        nulls[0] += i64::from(summary.nulls);
+        let bounds = &[summary.bounds.0, summary.bounds.1][..if summary.nulls as usize == scan.len() { 0 } else { 2 }];
+        totals.iter_mut().zip(functions).for_each(|(total, &function)| total.add(function, None, bounds, true));
+        Ok(true)
+    }
+
+    /// Returns false if the measure has no term, or that might overflow in this group.
+    fn add_term(
+        &mut self,
+        scan: &mut GroupScan,
+        measure: usize,
+        slots: totals::Slots,
+        decoded: &mut Vec<(usize, ScalarBuffer<i64>)>,
+    ) -> Result<bool> {
+        let (Measure { term: Some(term), functions }, mut columns) = (&self.measures[measure], Vec::new()) else {
+            return Ok(false);
+        };
+        // Zero stands for NULL in the arithmetic.
+        let of_column =
+            |column| scan.summary(column).ok()?.map(|summary| (summary.bounds.0.min(0), summary.bounds.1.max(0)));
+        let Some((least, most)) = term.bounds(&of_column) else { return Ok(false) };
+        let (is_small, mut valid) =
+            (least.unsigned_abs().max(most.unsigned_abs()) < i64::MAX as u64 / STRIDE as u64, None::<Bitmap>);
+        term.columns(&mut columns);
+        for column in columns {
+            if scan.summary(column)?.is_some_and(|summary| summary.nulls > 0) {
+                let own = scan.with_page(column, |page, rows| Some(rows.extract(&page.valid, true)))?;
+                valid = Some(valid.map_or(own.clone(), |valid| valid.and(&own)));
+            }
+            if *functions != [Function::Count] && decoded.iter().all(|(known, _)| *known != column) {
+                let Values::Ints(values) = scan.with_page(column, |page, rows| Some(page.values(rows)?.0))? else {
+                    return Ok(false);
+                };
+                scan.effort.values_decoded += values.len();
+                decoded.push((column, values));
+            }
+        }
+        self.count_nulls(measure, slots, valid.as_ref());
+        let mut room = [0; STRIDE];
+        for first in (0..scan.len()).step_by(STRIDE).take_while(|_| *functions != [Function::Count]) {
+            let rows = first..scan.len().min(first + STRIDE);
+            let values = term.compute(decoded, first, &mut room[..rows.len()]);
+            self.add_values(
+                measure,
+                slots.map(|slots| &slots[rows.clone()]),
+                values,
+                valid.as_ref().map(|valid| valid.part(rows.clone())),
+                is_small,
+            );
+        }
+        Ok(true)
+    }
+
+    fn count_nulls(&mut self, measure: usize, slots: totals::Slots, valid: Option<&Bitmap>) {
+        if let Some(valid) = valid.filter(|valid| valid.count(false) > 0) {
+            let nulls = &mut self.totals[measure].0;
+            nulls.resize(self.rows.len(), 0);
+            totals::count(nulls, slots.map(|slots| valid.select(slots, false)).as_deref(), valid.count(false));
+        }
+    }
+
+    fn add_values(
+        &mut self,
+        measure: usize,
+        slots: totals::Slots,
+        values: &[i64],
+        valid: Option<Bitmap>,
+        is_small: bool,
+    ) {
+        let kept = valid.map(|valid| (slots.map(|slots| valid.select(slots, true)), valid.select(values, true)));
+        let (slots, values) = kept.as_ref().map_or((slots, values), |(slots, values)| (slots.as_deref(), &values[..]));
+        let totals = self.totals[measure].1.iter_mut().zip(&self.measures[measure].functions);
+        totals.for_each(|(total, &function)| total.add(function, slots, values, is_small));
+    }
+
+    fn add_array(&mut self, measure: usize, slots: totals::Slots, ty: ColumnType, array: &ArrayRef) -> Result<()> {
+        let valid = array.logical_nulls().map(|nulls| Bitmap::from_arrow(nulls.inner()));
+        self.count_nulls(measure, slots, valid.as_ref());
+        if self.measures[measure].functions == [Function::Count] {
+            return Ok(());
+        }
+        let values = match Values::of(ty, array) {
+            Values::Wide(values) => {
+                let rows = valid.unwrap_or(Bitmap::full(values.len()));
+                for total in &mut self.totals[measure].1 {
+                    let Total::Wide(sums) = total else { continue };
+                    for row in rows.positions(true) {
+                        let sum = &mut sums[slots.map_or(0, |slots| slots[row] as usize)];
+                        // Room is left for any number of 64-bit values.
+                        let within = sum.checked_add(values[row]).filter(|sum| sum.unsigned_abs() < 3 << 125);
+                        *sum = within.ok_or_else(|| Error::refused("a sum has more than 38 digits"))?;
+                    }
+                }
+                return Ok(());
+            }
+            Values::Ints(values) => values,
+            Values::Strings(_) => return Err(Error::refused("strings cannot be summed")),
+        };
+        let (least, most) = vectorized(
+            #[inline(always)]
+            || ints::bounds(values.iter().copied()),
+        );
+        let is_small = least.unsigned_abs().max(most.unsigned_abs()) < i64::MAX as u64 / values.len().max(1) as u64;
+        self.add_values(measure, slots, &values, valid, is_small);
+        Ok(())
+    }
+
+    /// Puts the groups so far into [`Self::finished`].
+    pub fn finish(&mut self) -> Result<()> {
+        let (counts, totals) = (std::mem::take(&mut self.rows), std::mem::take(&mut self.totals));
+        let used: Vec<_> =
+            Bitmap::of(&counts[..counts.len().saturating_sub(1)], |rows| rows > 0).positions(true).collect();
+        for slots in used.chunks(16 * STRIDE) {
+            let (mut columns, mut stride) = (Vec::new(), slots_of(&self.axes) as u32);
+            for (axis, &(_, ty, _)) in self.axes.iter().zip(self.keys) {
+                stride /= axis.places() as u32;
+                let places: Vec<_> = slots.iter().map(|&slot| slot as u32 / stride % axis.places() as u32).collect();
+                let nulls = axis
+                    .has_null
+                    .then(|| NullBuffer::from_iter(places.iter().map(|&place| u64::from(place) < axis.length)));
+                columns.push(match (&axis.entries, axis.origin) {
+                    (None, Err(least)) => {
+                        Values::Ints(places.iter().map(|&place| least.wrapping_add(place.into())).collect())
+                            .into_array(ty, nulls)?
+                    }
+                    (entries, _) => {
+                        let places = UInt32Array::new(
+                            places.into_iter().map(|place| place.min(axis.length as u32 - 1)).collect(),
+                            nulls,
+                        );
+                        arrow_select::take::take(
+                            entries.as_ref().ok_or_else(|| Error::refused("an axis has no entries"))?,
+                            &places,
+                            None,
+                        )
+                        .map_err(Error::refused)?
+                    }
+                });
+            }
+            let measure = |((nulls, totals), measure): (&(Vec<i64>, Vec<Total>), &Measure)| {
+                let present: Vec<_> = slots.iter().map(|&slot| counts[slot] - nulls.get(slot).unwrap_or(&0)).collect();
+                let total = |(total, function): (&Total, &Function)| {
+                    if *function == Function::Count { Total::Ints(present.clone()) } else { total.at(slots) }
+                };
+                let totals = totals.iter().zip(&measure.functions).map(total).collect();
+                (present, totals)
+            };
+            self.finished.push(Folded {
+                keys: Batch { types: self.keys.iter().map(|key| key.1).collect(), columns, rows: slots.len() },
+                rows: slots.iter().map(|&slot| counts[slot]).collect(),
+                measures: totals.iter().zip(self.measures).map(measure).collect(),
+            });
+        }
+        Ok(())
+    }
+}

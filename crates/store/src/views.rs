@@ -1,0 +1,66 @@
+//! Views, which the store keeps as text.
+
+use longshore_core::{Error, Name, Result, TableName};
+use serde::{Deserialize, Serialize};
+
+use crate::Database;
+
+/// A named query.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct View {
+    /// Its schema and name.
+    pub name: TableName,
+    /// The names of its columns.
+    pub columns: Vec<Name>,
+    /// The query.
+    pub sql: String,
+    /// The schema of the names in that which have none.
+    pub default_schema: Name,
+}
+
+/// The position of the view that a name refers to.
+pub(crate) fn position(views: &[View], name: &TableName) -> Option<usize> {
+    let alike: Vec<_> =
+        (0..views.len()).filter(|&at| name.schema.find_in([&views[at].name.schema].into_iter()).is_some()).collect();
+    name.name.find_in(alike.iter().map(|&at| &views[at].name.name)).map(|found| alike[found])
+}
+
+impl Database {
+    /// Every view.
+    pub fn views(&self) -> Result<Vec<View>> {
+        self.catalog.read(|session| session.views())
+    }
+
+    /// The view of a name, if there is one.
+    pub fn view(&self, name: &TableName) -> Result<Option<View>> {
+        let mut views = self.views()?;
+        Ok(position(&views, name).map(|at| views.swap_remove(at)))
+    }
+
+    /// Creates a view. Returns false if there is one of its name and `replaces` is not set.
+    pub fn create_view(&self, view: &View, replaces: bool) -> Result<bool> {
+        self.catalog.write(|session| {
+            if session.find(&view.name)?.is_some() {
+                return Ok(Err(Error::refused(format!("there is a table named {}", view.name))));
+            }
+            let views = session.views()?;
+            match position(&views, &view.name) {
+                Some(_) if !replaces => return Ok(Ok(false)),
+                Some(old) => session.remove_view(&views[old].name)?,
+                None => {}
+            }
+            session.add_view(view).map(|()| Ok(true))
+        })
+    }
+
+    /// Drops a view. Returns false if there is none.
+    pub fn drop_view(&self, name: &TableName) -> Result<bool> {
+        self.catalog.write(|session| {
+            let views = session.views()?;
+            position(&views, name)
+                .map(|at| session.remove_view(&views[at].name))
+                .transpose()
+                .map(|dropped| Ok(dropped.is_some()))
+        })
+    }
+}
