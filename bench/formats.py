@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import shutil
 import statistics
 import sys
@@ -60,9 +61,9 @@ def compare(w: Workload, runs: int, binary: str) -> None:
             (scratch / "t.duckdb").unlink(missing_ok=True)
             return peer.submit(in_duckdb, scratch / "t.duckdb", warm_up, statement).result()
 
-        def load(file: Path, *flags: str | Path) -> tuple[float, float]:
+        def load(file: Path, *flags: str | Path, ddl: str = w.ddl(keyed=False)) -> tuple[float, float]:
             shutil.rmtree(db, ignore_errors=True)
-            run_child([binary, "sql", "--db", db, w.ddl(keyed=False)])
+            run_child([binary, "sql", "--db", db, ddl])
             return timed([binary, "load", cached(file), "--db", db, "--into", "t", *flags])
 
         load(csv, "--header")
@@ -98,7 +99,8 @@ def compare(w: Workload, runs: int, binary: str) -> None:
 
         head, ours, theirs = (scratch / name for name in ("head.csv", "ours.parquet", "theirs.parquet"))
         run_child([binary, "export", "--query", f"SELECT * FROM t LIMIT {CONVERTED_ROWS}", head, "--db", db])
-        load(head, "--header")
+        # db2ixf reads a DECIMAL through a float, and then fails to write it.
+        load(head, "--header", ddl=re.sub(r"DECIMAL\(.*?\)", "DOUBLE", w.ddl(keyed=False)))
         run_child([binary, "export", "t", ixf, "--db", db])
         seconds, _ = timed([binary, "load", ixf, "--into", ours])
         theirs_seconds = peer.submit(with_db2ixf, ixf, theirs).result()

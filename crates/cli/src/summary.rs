@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use bytesize::ByteSize;
 use indicatif::HumanCount;
-use longshore_core::{Change, Column};
+use longshore_core::{Change, Changes, Column};
 use longshore_ops::{Destination, DictionaryOption, LoadReport, LoadRequest, TableReport};
 use serde_json::{Value, json};
 
@@ -33,6 +33,16 @@ fn wording(change: Change) -> (&'static str, &'static str, &'static str) {
         Change::MissingCells => ("missing_cells", "record", "with missing cells, which loaded as NULL"),
         Change::ExtraCells => ("extra_cells", "record", "with extra cells, which were dropped"),
     }
+}
+
+/// A line for each way in which values were stored in another form.
+pub fn changes(changed: Changes) -> impl Iterator<Item = String> {
+    [Change::Midnight].into_iter().chain(Change::LENIENT).filter(move |&change| changed[change] > 0).map(
+        move |change| {
+            let (_, noun, fate) = wording(change);
+            format!("{} {fate}", counted(changed[change], noun))
+        },
+    )
 }
 
 fn creation(table: &TableReport, report: &LoadReport, request: &LoadRequest) -> Option<String> {
@@ -94,10 +104,7 @@ pub fn text(report: &LoadReport, request: &LoadRequest) -> String {
             counted(report.null_rows, "record")
         ));
     }
-    for change in [Change::Midnight].into_iter().chain(Change::LENIENT).filter(|&change| report.changed[change] > 0) {
-        let (_, noun, fate) = wording(change);
-        lines.push(format!("{} {fate}", counted(report.changed[change], noun)));
-    }
+    lines.extend(changes(report.changed));
     lines.extend(paths(&report.beside).iter().map(|path| format!("Also wrote {path}")));
     lines.extend(tables.iter().flat_map(|table| &table.unchecked).map(|rule| format!("Not checked: {rule}")));
     if let Some(paths) = &report.rejects {

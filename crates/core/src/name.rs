@@ -94,6 +94,11 @@ impl TableName {
         Self { schema: Name::plain(DEFAULT_SCHEMA), name }
     }
 
+    /// Whether two declared names are the same.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.schema.identity() == other.schema.identity() && self.name.identity() == other.name.identity()
+    }
+
     /// Reads `table` or `schema.table`; either part may be in double quotes.
     pub fn parse(text: &str) -> Result<Self> {
         let malformed = || Error::usage(format!("{text:?} is not a table name; write TABLE or SCHEMA.TABLE"));

@@ -158,6 +158,41 @@ impl Table {
         constraint(&key.name, format!("{kind} ({})", self.column_list(&key.columns)), key.enforced)
     }
 
+    /// The key that a child's foreign key refers to, and its columns in the order of the child's.
+    pub fn key_for(&self, reference: &ForeignKey) -> Result<(&Key, Vec<usize>)> {
+        let wanted = reference.parent_columns.iter().map(|name| self.position(name)).collect::<Result<Vec<_>>>()?;
+        let suits = |key: &&Key| {
+            let is_named =
+                wanted.len() == key.columns.len() && key.columns.iter().all(|column| wanted.contains(column));
+            key.columns.len() == reference.columns.len() && if wanted.is_empty() { key.primary } else { is_named }
+        };
+        let lacking = || Error::refused(format!("table {} has no key that suits the foreign key", self.name));
+        let key = self.keys.iter().find(suits).ok_or_else(lacking)?;
+        Ok((key, if wanted.is_empty() { key.columns.clone() } else { wanted }))
+    }
+
+    /// A constraint's name as the catalog shows it. One without is named for its table, its kind and its place.
+    fn constraint_name<T: PartialEq>(&self, name: &Option<Name>, kind: &str, own: &T, all: &[T]) -> String {
+        let place = all.iter().position(|other| std::ptr::eq(other, own)).or(all.iter().position(|other| other == own));
+        name.as_ref()
+            .map_or_else(|| format!("{}_{kind}{}", self.name.name.identity(), place.unwrap_or(0) + 1), Name::identity)
+    }
+
+    /// That of one of its keys.
+    pub fn key_name(&self, key: &Key) -> String {
+        self.constraint_name(&key.name, if key.primary { "PK" } else { "UK" }, key, &self.keys)
+    }
+
+    /// That of one of its foreign keys.
+    pub fn foreign_key_name(&self, key: &ForeignKey) -> String {
+        self.constraint_name(&key.name, "FK", key, &self.foreign_keys)
+    }
+
+    /// That of one of its checks.
+    pub fn check_name(&self, check: &Check) -> String {
+        self.constraint_name(&check.name, "CK", check, &self.checks)
+    }
+
     /// Each foreign key and check as SQL declares it, and whether it is enforced.
     pub fn rules(&self) -> impl Iterator<Item = (String, bool)> {
         let foreign_keys = self.foreign_keys.iter().map(|key| {

@@ -66,6 +66,19 @@ fn mapped<A: Copy, B>(values: &[A], map: impl Fn(A) -> B) -> Vec<B> {
     out
 }
 
+/// Numbers in 128 bits.
+pub fn widened(values: &[i64]) -> Vec<i128> {
+    mapped(values, i128::from)
+}
+
+/// Numbers in 64 bits, if all fit.
+pub fn narrowed(values: &[i128]) -> Option<Vec<i64>> {
+    values
+        .iter()
+        .fold(true, |all, &value| all & (i128::from(value as i64) == value))
+        .then(|| mapped(values, |value| value as i64))
+}
+
 impl Values {
     /// The values of an array whose Arrow type is `ty.arrow()`.
     pub fn of(ty: ColumnType, array: &dyn Array) -> Self {

@@ -1,10 +1,15 @@
 //! Sources whose splits need no guessing.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::mpsc::Receiver;
 
-use longshore_core::{Batch, Decoded, Result, Source, Split, certain_split};
+use longshore_core::{Batch, Decoded, Error, Result, Source, Split, certain_split};
 use parking_lot::Mutex;
+
+/// Rows are passed on in about so many bytes, or at most about so many rows, as a load's chunks are.
+const BUNDLE: (usize, usize) = (4 << 20, 1 << 18);
+
+/// Batches that are made as they are asked for, such as a query's.
+pub type Rows = Box<dyn Iterator<Item = Result<Batch>> + Send>;
 
 /// So many batches, each of which can be made from its number.
 pub(crate) struct IndexedBatches<F> {
@@ -13,8 +18,11 @@ pub(crate) struct IndexedBatches<F> {
     make: F,
 }
 
-/// The batches that another thread sends, until it hangs up. An error among them fails the run.
-pub struct ReceivedBatches(Mutex<Receiver<Result<Batch>>>);
+/// Items that come one at a time, each of which a worker turns into a batch.
+pub(crate) struct Streamed<I, F> {
+    items: Mutex<I>,
+    make: F,
+}
 
 impl<F> IndexedBatches<F> {
     pub(crate) fn new(count: usize, make: F) -> Self {
@@ -33,19 +41,59 @@ impl<F: Fn(usize) -> Result<Decoded> + Sync> Source for IndexedBatches<F> {
     }
 }
 
-impl From<Receiver<Result<Batch>>> for ReceivedBatches {
-    fn from(receiver: Receiver<Result<Batch>>) -> Self {
-        Self(Mutex::new(receiver))
+impl<I, F> Streamed<I, F> {
+    pub(crate) fn new(items: I, make: F) -> Self {
+        Self { items: Mutex::new(items), make }
     }
 }
 
-impl Source for ReceivedBatches {
+impl<T, I: Iterator<Item = Result<T>> + Send, F: Fn(&T) -> Result<Decoded> + Sync> Source for Streamed<I, F>
+where
+    T: 'static,
+{
     fn next_split(&self) -> Result<Option<Box<dyn Split + '_>>> {
-        let batch = self.0.lock().recv().ok().transpose()?;
-        Ok(batch.map(|batch| certain_split(move || Ok(Decoded::of(batch.clone())))))
+        Ok(self.items.lock().next().transpose()?.map(|item| certain_split(move || (self.make)(&item))))
     }
 
     fn progress(&self) -> (u64, Option<u64>) {
         (0, None)
     }
+}
+
+/// Groups items, given the bytes and rows of each, so that small ones do not become small pages.
+pub(crate) fn bundles<T>(
+    items: impl Iterator<Item = Result<T>>,
+    size_of: impl Fn(&T) -> (usize, usize),
+) -> impl Iterator<Item = Result<Vec<T>>> {
+    let mut items = items.fuse();
+    std::iter::from_fn(move || {
+        let (mut bundle, mut bytes, mut rows) = (Vec::new(), 0, 0);
+        while 4 * bytes < 3 * BUNDLE.0 && rows < BUNDLE.1 {
+            match items.next() {
+                Some(Ok(item)) => {
+                    let size = size_of(&item);
+                    (bytes, rows) = (bytes + size.0, rows + size.1);
+                    bundle.extend((size.1 > 0).then_some(item));
+                }
+                Some(Err(error)) => return Some(Err(error)),
+                None => break,
+            }
+        }
+        (!bundle.is_empty()).then_some(Ok(bundle))
+    })
+}
+
+pub(crate) fn bundled(rows: Rows) -> impl Iterator<Item = Result<Vec<Batch>>> + Send {
+    bundles(rows, |batch| (batch.size(), batch.rows))
+}
+
+/// One batch with the rows of several that have the same types.
+pub(crate) fn joined(batches: &[Batch]) -> Result<Batch> {
+    let types = batches.first().map(|first| first.types.clone()).unwrap_or_default();
+    let column = |column: usize| {
+        let arrays: Vec<_> = batches.iter().map(|batch| batch.columns[column].as_ref()).collect();
+        arrow_select::concat::concat(&arrays).map_err(Error::refused)
+    };
+    let columns = (0..types.len()).map(column).collect::<Result<_>>()?;
+    Ok(Batch { types, columns, rows: batches.iter().map(|batch| batch.rows).sum() })
 }

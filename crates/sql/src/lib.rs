@@ -1,7 +1,8 @@
 //! SQL on a Longshore database. Definitions are parsed here, in Db2's dialect, and go straight to
-//! the store. Queries are planned and run by DataFusion.
+//! the store. Queries are planned and run by DataFusion, and feed the statements that edit rows.
 
 mod ddl;
+mod edit;
 mod export;
 mod query;
 mod script;
@@ -10,10 +11,10 @@ mod words;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use longshore_core::{Batch, Column, ColumnType, DEFAULT_SCHEMA, Name, Result};
+use longshore_core::{Batch, Changes, Column, ColumnType, DEFAULT_SCHEMA, Name, Result};
 use longshore_ops::Resources;
 pub use query::compile;
-pub use script::{Statement, statements};
+pub use script::{Statement, is_complete, statements};
 use words::Words;
 
 /// Takes a query's result as it arrives.
@@ -39,12 +40,17 @@ pub struct Session {
     types: HashMap<String, ColumnType>,
     /// What statements have defined that Longshore does not have.
     pub skipped: Vec<String>,
+    /// Whether a view that cannot be planned is skipped too, and not an error.
+    pub skips_views: bool,
+    /// The values that statements have stored in another form.
+    pub changed: Changes,
 }
 
 impl Session {
     /// A session on the database in a folder.
     pub fn new(database: PathBuf, resources: Resources) -> Self {
-        Self { database, resources, schema: Name::plain(DEFAULT_SCHEMA), types: HashMap::new(), skipped: Vec::new() }
+        let (types, skipped, skips_views, changed) = Default::default();
+        Self { database, resources, schema: Name::plain(DEFAULT_SCHEMA), types, skipped, skips_views, changed }
     }
 
     /// Runs a statement. A query's result goes to `sink`; anything else may say what it did.
@@ -53,6 +59,8 @@ impl Session {
         let words = Words::new(statement, &schema);
         if words.sees(&["SELECT", "WITH", "VALUES", "EXPLAIN", "("]) {
             query::execute(statement, self, sink).map(|()| None)
+        } else if words.sees(edit::STARTS) && !words.sees(edit::NOT_STARTS) {
+            edit::execute(words, self).map(Some)
         } else {
             ddl::execute(words, self)
         }

@@ -66,6 +66,17 @@ impl<'a> Blocks<'a> {
     }
 }
 
+/// Whether some text ends with a semicolon that is neither quoted nor in a comment.
+pub fn is_complete(mut text: &str) -> bool {
+    let mut is_ended = false;
+    while let Some((piece, rest)) = piece_length(text).map(|length| text.split_at(length)) {
+        is_ended =
+            piece == ";" || is_ended && (piece.trim().is_empty() || piece.starts_with("--") || piece.starts_with("/*"));
+        text = rest;
+    }
+    is_ended && text.is_empty()
+}
+
 /// The statements of a script. If its last character is `@`, that is its terminator.
 pub fn statements(script: &str) -> Result<Vec<Statement>> {
     let last = script

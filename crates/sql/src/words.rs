@@ -23,6 +23,40 @@ impl<'a> Words<'a> {
         self.0.first().map(|token| &token.token)
     }
 
+    pub fn first(&self) -> Option<&'a TokenWithSpan> {
+        self.0.first()
+    }
+
+    /// The number of tokens.
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// All of it, as a statement of its own.
+    pub fn rest(&self) -> Statement {
+        Statement { tokens: self.0.to_vec() }
+    }
+
+    /// What stands before `later`.
+    pub fn until(&self, later: Self) -> Self {
+        Self(&self.0[..self.0.len() - later.0.len()], self.1)
+    }
+
+    /// Takes everything before the next comma, or one of some phrases, that is outside parentheses.
+    pub fn item(&mut self, ends: &[&str]) -> Self {
+        let (start, mut depth, mut is_comparing) = (*self, 0, false);
+        while let Some(token) = self.peek() {
+            // FROM is also a part of IS DISTINCT FROM.
+            if depth == 0 && !is_comparing && (*token == Token::Comma || self.sees(ends)) {
+                break;
+            }
+            depth += i32::from(*token == Token::LParen) - i32::from(*token == Token::RParen);
+            is_comparing = self.sees(&["DISTINCT FROM"]);
+            self.advance();
+        }
+        start.until(*self)
+    }
+
     pub fn advance(&mut self) {
         self.0.split_off_first();
     }
@@ -32,6 +66,7 @@ impl<'a> Words<'a> {
         let mut rest = self.0.iter();
         let is_next = |word: &str| match rest.next().map(|next| &next.token) {
             Some(Token::Word(next)) => next.quote_style.is_none() && next.value.eq_ignore_ascii_case(word),
+            Some(Token::Number(..) | Token::SingleQuotedString(_)) => false,
             next => !word.starts_with(char::is_alphabetic) && next.is_some_and(|next| next.to_string() == word),
         };
         let found = phrase.split(' ').all(is_next);
@@ -154,13 +189,17 @@ impl<'a> Words<'a> {
 
     /// The SQL that has been taken since `earlier`.
     pub fn since(&self, earlier: Self) -> String {
+        earlier.until(*self).sql()
+    }
+
+    pub fn sql(&self) -> String {
         let spell = |token: &TokenWithSpan| match &token.token {
             Token::SingleQuotedString(text) => format!("'{}'", text.replace('\'', "''")),
             Token::Word(word) if word.quote_style.is_some() => Name::quoted(&word.value).to_string(),
             token => token.to_string(),
         };
         let (mut sql, mut end) = (String::new(), None);
-        for token in &earlier.0[..earlier.0.len() - self.0.len()] {
+        for token in self.0 {
             sql.extend(end.replace(token.span.end).filter(|end| *end != token.span.start).map(|_| ' '));
             sql += &spell(token);
         }

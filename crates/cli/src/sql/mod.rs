@@ -1,5 +1,6 @@
 //! `longshore sql`.
 
+mod prompt;
 mod sinks;
 
 use std::io::{IsTerminal, Read};
@@ -10,12 +11,12 @@ use clap::{Args, ValueEnum};
 use longshore_core::{Error, ErrorKind, IoContext, Result};
 use longshore_sql::{ResultSink, Session, Statement};
 
-use crate::{Exit, ResourceArgs, output};
+use crate::{Exit, ResourceArgs, output, summary};
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  longshore sql \"SELECT city, count(*) FROM orders GROUP BY city\" --format csv")]
 pub struct SqlArgs {
-    /// Statements, with ; between them [default: standard input]
+    /// Statements, with ; between them [default: standard input, or a prompt]
     statements: Option<String>,
 
     /// Read the statements from a file
@@ -47,18 +48,21 @@ enum Format {
 
 pub fn run(args: SqlArgs, database: PathBuf) -> Result<Exit> {
     let session = &mut Session::new(database, args.resources.resources());
+    session.skips_views = args.file.is_some();
     let mut script = String::new();
     match (&args.statements, &args.file) {
         (Some(statements), _) => script.clone_from(statements),
         (_, Some(file)) if *file != *"-" => script = std::fs::read_to_string(file).doing("read", file)?,
-        (_, None) if std::io::stdin().is_terminal() => return prompt(session, &args),
+        (_, None) if std::io::stdin().is_terminal() => {
+            return prompt::prompt(|typed| run_script(typed, session, &args).map(drop)).map(|()| Exit::Done);
+        }
         _ => drop(std::io::stdin().read_to_string(&mut script).doing("read", "standard input")?),
     }
-    run_script(script.trim_start_matches('\u{FEFF}'), session, &args).map(|()| Exit::Done)
+    run_script(script.trim_start_matches('\u{FEFF}'), session, &args)
 }
 
 /// Stops at the first statement that fails, and lists what was skipped until then.
-fn run_script(script: &str, session: &mut Session, args: &SqlArgs) -> Result<()> {
+fn run_script(script: &str, session: &mut Session, args: &SqlArgs) -> Result<Exit> {
     let outcome = run_statements(&longshore_sql::statements(script)?, session, args);
     if !session.skipped.is_empty() {
         output::message(format_args!(
@@ -66,7 +70,9 @@ fn run_script(script: &str, session: &mut Session, args: &SqlArgs) -> Result<()>
             std::mem::take(&mut session.skipped).join("\n  ")
         ));
     }
-    outcome
+    let changed = std::mem::take(&mut session.changed);
+    summary::changes(changed).for_each(output::message);
+    outcome.map(|()| if changed.lenient() > 0 { Exit::Warning } else { Exit::Done })
 }
 
 fn run_statements(statements: &[Statement], session: &mut Session, args: &SqlArgs) -> Result<()> {
@@ -89,18 +95,4 @@ fn run_statements(statements: &[Statement], session: &mut Session, args: &SqlArg
         }
     }
     Ok(())
-}
-
-fn prompt(session: &mut Session, args: &SqlArgs) -> Result<Exit> {
-    output::message("End a statement with ; and leave with Ctrl-D.");
-    let mut script = String::new();
-    loop {
-        eprint!("{}", if script.is_empty() { "longshore> " } else { "        -> " });
-        if std::io::stdin().read_line(&mut script).doing("read", "standard input")? == 0 {
-            return Ok(Exit::Done);
-        }
-        if script.trim().is_empty() || script.trim_end().ends_with(';') {
-            run_script(&std::mem::take(&mut script), session, args).unwrap_or_else(output::message);
-        }
-    }
 }

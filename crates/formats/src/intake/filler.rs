@@ -133,7 +133,7 @@ impl<'a> Filler<'a> {
         if let Some(nulls) = nulls {
             (!nulls.inner()).set_indices().for_each(|row| spans[row] = Span::default());
         }
-        let conventions = &Conventions { del: from.is_binary(), ..Conventions::PLAIN };
+        let conventions = &Conventions { del: from.is_binary() || self.ty().is_binary(), ..Conventions::PLAIN };
         self.append(&Cells {
             data: &strings.bytes,
             spans: &spans,

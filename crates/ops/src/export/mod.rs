@@ -13,7 +13,7 @@ use longshore_store::Database;
 
 pub(crate) use self::file::FileTarget;
 use crate::Resources;
-use crate::batches::IndexedBatches;
+use crate::batches::{IndexedBatches, Rows, Streamed, bundled, joined};
 
 /// Where and how rows are written.
 #[derive(Clone, Debug)]
@@ -91,10 +91,11 @@ pub fn export_table(
     write(&source, FileTarget::new(table.clone(), &profiles, request)?, start, progress)
 }
 
-/// Exports the rows of any source, which have the columns of `table`.
-pub fn export(source: &dyn Source, table: Table, request: &ExportRequest, progress: &Progress) -> Result<ExportReport> {
+/// Exports rows that have the columns of `table`.
+pub fn export(rows: Rows, table: Table, request: &ExportRequest, progress: &Progress) -> Result<ExportReport> {
     let unseen = vec![Profile::default(); table.columns.len()];
-    write(source, FileTarget::new(table, &unseen, request)?, Instant::now(), progress)
+    let source = Streamed::new(bundled(rows), |bundle: &Vec<_>| joined(bundle).map(Decoded::of));
+    write(&source, FileTarget::new(table, &unseen, request)?, Instant::now(), progress)
 }
 
 fn write(source: &dyn Source, target: FileTarget, start: Instant, progress: &Progress) -> Result<ExportReport> {

@@ -7,10 +7,10 @@ use longshore_core::{Error, IoContext, Name, Phase, Result, Table, TableName};
 use longshore_formats::output::Profile;
 use longshore_store::Database;
 
-use super::generate::Generating;
 use super::router::Router;
 use super::{Job, LoadReport, LoadRequest};
 use crate::export::FileTarget;
+use crate::generate::Generating;
 use crate::{ExportRequest, export_table};
 
 /// Refuses what a file cannot do as a target.

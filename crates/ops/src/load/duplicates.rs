@@ -1,6 +1,6 @@
 //! The DELETE phase: keeping the rows that a key check removed, in the form of the input.
 
-use longshore_core::{Phase, Progress, Reject, Result, Table, parallel};
+use longshore_core::{Batch, Phase, Progress, Reject, Result, Table, parallel};
 use longshore_formats::FileSource;
 use longshore_formats::text::{Conventions, Printer};
 use longshore_pipeline::RejectFiles;
@@ -24,6 +24,29 @@ pub fn keep(
         }
     }
     Ok(())
+}
+
+/// What to say of the first duplicate, if there is one.
+pub fn first_duplicate(checked: &Checked) -> Result<Option<String>> {
+    let Some(group) = checked.groups_with_duplicates()?.into_iter().next() else { return Ok(None) };
+    let (Duplicates { batch, causes }, table) = (checked.duplicates(&group)?, &checked.table);
+    Ok(causes.first().map(|&(record, key)| {
+        let (key, more) = (&table.keys[key], checked.duplicate_count() - 1);
+        let more = if more > 0 { format!(", and {more} more rows repeat a key") } else { String::new() };
+        format!(
+            "row {record} repeats the key ({}) under {}{more}",
+            shown(&batch, &key.columns, 0),
+            table.key_definition(key)
+        )
+    }))
+}
+
+/// Some values of one row.
+pub fn shown(batch: &Batch, columns: &[usize], row: usize) -> String {
+    let text = |&column: &usize| {
+        Printer::new(batch.types[column], &batch.columns[column].slice(row, 1), &Conventions::PLAIN).text(0)
+    };
+    columns.iter().map(|column| text(column).unwrap_or("NULL".into())).collect::<Vec<_>>().join(", ")
 }
 
 fn as_rejects(Duplicates { batch, causes }: &Duplicates, table: &Table, source: &FileSource) -> Vec<Reject> {

@@ -1,8 +1,7 @@
 //! Loading files and pipes into [`tables`] of the column store, or [`convert`]ing them to another file.
 
 mod convert;
-mod duplicates;
-mod generate;
+pub(crate) mod duplicates;
 mod rejects;
 mod replay;
 mod request;
@@ -16,9 +15,9 @@ use longshore_formats::FileSource;
 use longshore_pipeline::{Counts, RejectPaths};
 use longshore_store::{Budget, Database};
 
-use self::generate::Generators;
 use self::rejects::Rejects;
 pub use self::request::{Destination, DictionaryOption, LoadReport, LoadRequest, RejectLimit, TableReport};
+use crate::generate::Generators;
 
 /// A load under way.
 struct Job<'a> {

@@ -9,11 +9,11 @@ use longshore_formats::input::Location;
 use longshore_pipeline::Counts;
 use longshore_store::{Checked, Database, DictionaryChoice, Load, Loading, Sample, Snapshot};
 
-use super::generate::Generating;
 use super::rejects::Rejects;
 use super::replay::Replay;
 use super::router::Router;
 use super::{DictionaryOption, Job, LoadReport, LoadRequest, TableReport, duplicates};
+use crate::generate::Generating;
 
 fn sample_for(table: usize, (decoded, scale): &(Vec<Decoded>, Option<f64>)) -> Sample {
     Sample { batches: decoded.iter().map(|decoded| decoded.rows_for(table).clone()).collect(), scale: *scale }

@@ -112,21 +112,8 @@ fn check_parent(child: &Table, key: &ForeignKey, database: &std::path::Path) -> 
     let is_own = key.parent.schema.folded() == child.name.schema.folded()
         && key.parent.name.folded() == child.name.name.folded();
     let parent = if is_own { child.clone() } else { Database::existing(database, &key.parent)?.1.table };
-    let mut wanted = positions(&parent, &key.parent_columns)?;
-    wanted.sort_unstable();
-    let suits = |own: &&Key| {
-        let mut columns = own.columns.clone();
-        columns.sort_unstable();
-        columns.len() == key.columns.len() && if wanted.is_empty() { own.primary } else { columns == wanted }
-    };
-    let lacking = || {
-        Error::refused(format!(
-            "table {} has no key that suits the foreign key ({})",
-            parent.name,
-            child.column_list(&key.columns)
-        ))
-    };
-    parent.keys.iter().find(suits).map(drop).ok_or_else(lacking)
+    let lacking = |error| Error::refused(format!("{error} ({})", child.column_list(&key.columns)));
+    parent.key_for(key).map(drop).map_err(lacking)
 }
 
 fn is_enforced(words: &mut Words) -> bool {

@@ -6,6 +6,7 @@ mod column_type;
 mod constraint;
 mod skipped;
 mod table;
+mod view;
 
 use longshore_core::{Error, Result};
 use longshore_store::Database;
@@ -28,6 +29,8 @@ pub fn execute(mut words: Words, session: &mut Session) -> Result<Option<String>
         return Ok(None);
     } else if words.take("CREATE TABLE") {
         table::create(words, session)?
+    } else if words.take_any(&["CREATE VIEW", "CREATE OR REPLACE VIEW"]) {
+        return view::create(words, start.sees(&["CREATE OR"]), session);
     } else if words.take("ALTER TABLE") {
         alter::table(words, session)?
     } else if words.take_any(&["CREATE UNIQUE INDEX", "CREATE UNIQUE WHERE NOT NULL INDEX"]) {
@@ -50,7 +53,7 @@ pub fn execute(mut words: Words, session: &mut Session) -> Result<Option<String>
         }
         words.end().and_then(|()| Database::open_or_create(&session.database)?.set_lenient(lenient))?;
         Some(format!("Loads are now {} by default", if lenient { "lenient" } else { "exact" }))
-    } else if words.sees(&["DROP TABLE", "CREATE SCHEMA", "DROP SCHEMA"]) {
+    } else if words.sees(&["DROP TABLE", "DROP VIEW", "CREATE SCHEMA", "DROP SCHEMA"]) {
         Some(create_or_drop(words, session)?)
     } else {
         None
@@ -63,13 +66,14 @@ pub fn execute(mut words: Words, session: &mut Session) -> Result<Option<String>
 
 fn create_or_drop(mut words: Words, session: &Session) -> Result<String> {
     let creates = words.take("CREATE") || !words.take("DROP");
-    let is_table = words.take("TABLE") || !words.take("SCHEMA");
+    let kind = ["table", "view", "schema"].into_iter().find(|kind| words.take(kind)).unwrap_or_default();
     let tolerant = words.take(if creates { "IF NOT EXISTS" } else { "IF EXISTS" });
     let existing = || Database::open(&session.database);
-    let (what, done) = if is_table {
+    let (what, done) = if kind != "schema" {
         let name = words.table_name()?;
         words.end()?;
-        (format!("table {name}"), existing()?.map_or(Ok(false), |database| database.drop_table(&name))?)
+        let drop = if kind == "view" { Database::drop_view } else { Database::drop_table };
+        (format!("{kind} {name}"), existing()?.map_or(Ok(false), |database| drop(&database, &name))?)
     } else {
         let name = words.name()?;
         if words.take("AUTHORIZATION") {

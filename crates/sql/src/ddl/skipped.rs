@@ -76,7 +76,7 @@ const KINDS: [&str; 15] = [
 const OTHERS: [(&[&str], &str); 7] = [
     (&["GRANT", "REVOKE", "TRANSFER OWNERSHIP"], "privilege"),
     (&["COMMENT ON", "LABEL ON"], "comment"),
-    (&["UPDATE SYSSTAT", "RUNSTATS", "REORG", "REFRESH TABLE", "FLUSH"], "statistics or upkeep"),
+    (&["UPDATE SYSSTAT", "REORG", "REFRESH TABLE", "FLUSH"], "statistics or upkeep"),
     (&["SET INTEGRITY", "SET CONSTRAINTS"], "SET INTEGRITY"),
     (&["UPDATE DB", "UPDATE DATABASE", "UPDATE DBM", "!"], "configuration"),
     (&["AUDIT", "REGISTER XMLSCHEMA", "COMPLETE XMLSCHEMA", "ADD XMLSCHEMA"], "audit or XML schema"),
@@ -92,7 +92,7 @@ pub fn describe(start: Words) -> Result<String> {
     let Some((_, verb)) =
         [("CREATE", ""), ("ALTER", "change of "), ("DROP", "DROP of ")].into_iter().find(|(verb, _)| words.take(verb))
     else {
-        return start.refuse("this starts no supported statement; those are queries, CREATE, ALTER and DROP");
+        return start.refuse("this starts no supported statement; those are queries, INSERT, UPDATE, DELETE, TRUNCATE, CREATE, ALTER, DROP, REORG and RUNSTATS");
     };
     let kinds = words;
     while words.take_any(&KINDS) {}

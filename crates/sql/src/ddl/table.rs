@@ -52,22 +52,14 @@ pub struct Definition<'a> {
     pub session: &'a mut Session,
 }
 
-/// Returns `None` for a table that a query or a type defines, which is skipped.
+/// Returns `None` for a summary table or one that a type defines, which is skipped.
 pub fn create(mut words: Words, session: &mut Session) -> Result<Option<String>> {
     let tolerant = words.take("IF NOT EXISTS");
     let (mut table, mut ahead) = (Table::new(words.table_name()?, Vec::new()), words);
-    if words.sees(&["OF", "FOR"])
-        || (ahead.parenthesized().is_ok() || words.sees(&["AS"])) && ahead.sees(&["AS"])
-        || words.sees(&["AS"])
-    {
-        let is_summary =
-            std::iter::from_fn(|| ahead.peek().map(|_| (ahead.sees(&["DATA INITIALLY DEFERRED"]), ahead.advance()).0))
-                .any(|sees| sees);
-        return if is_summary || !words.sees(&["AS", "("]) {
-            Ok(None)
-        } else {
-            words.refuse("a table cannot be created from a query")
-        };
+    if words.sees(&["OF", "FOR"]) {
+        return Ok(None);
+    } else if words.sees(&["AS"]) || ahead.parenthesized().is_ok() && ahead.sees(&["AS"]) {
+        return from_query(words, table, tolerant, session);
     }
     let mut definition = Definition { table: &mut table, named: Vec::new(), session };
     if words.take("LIKE") {
@@ -83,6 +75,32 @@ pub fn create(mut words: Words, session: &mut Session) -> Result<Option<String>>
     definition.try_expressions(0);
     let done = Database::open_or_create(&session.database)?.create_table(&table)?;
     super::outcome(&format!("table {}", table.name), true, done, tolerant, session).map(Some)
+}
+
+fn from_query(mut words: Words, mut table: Table, tolerant: bool, session: &mut Session) -> Result<Option<String>> {
+    const ENDS: &[&str] = &["WITH DATA", "WITH NO DATA", "DEFINITION ONLY", "DATA INITIALLY DEFERRED"];
+    let names = if words.sees(&["("]) { words.list(Words::name)? } else { Vec::new() };
+    let start = words.expect("AS").map(|()| words)?;
+    while (words.item(&[ENDS, &["ORGANIZE BY", "DISTRIBUTE BY"]].concat()), words.take(",")).1 {}
+    let (query, has_data) = (start.until(words), !words.sees(&ENDS[1..]));
+    if words.sees(&["DATA"]) {
+        return Ok(None);
+    }
+    words.take_any(ENDS);
+    let existing =
+        Database::open(&session.database)?.map(|database| database.snapshot(&table.name)).transpose()?.flatten();
+    if existing.is_some_and(|existing| existing.table.name.is_same(&table.name)) {
+        return super::outcome(&format!("table {}", table.name), true, false, tolerant, session).map(Some);
+    }
+    let define = |columns, session: &mut Session| {
+        table.columns = columns;
+        let mut definition = Definition { table: &mut table, named: Vec::new(), session };
+        while words.peek().is_some() {
+            definition.clause(&mut words)?;
+        }
+        Ok(table)
+    };
+    crate::edit::create_from(query, names, has_data, define, session).map(Some)
 }
 
 impl Definition<'_> {

@@ -11,10 +11,11 @@ use datafusion::sql::sqlparser::ast::ExprWithAlias;
 use longshore_core::{Batch, Column, ColumnType, Error, Result, RowExpr, Table};
 use longshore_store::Budget;
 
+use super::arrays::{as_type, planner_batch, schema_of, type_of};
 use super::names::Names;
-use super::provider::{planner_batch, schema_of};
-use super::{failure, new_state, results};
-use crate::script::{statements, syntax_error};
+use super::state::new_state;
+use super::{failure, syntax};
+use crate::statements;
 
 struct Compiled {
     expression: Arc<dyn PhysicalExpr>,
@@ -25,19 +26,14 @@ struct Compiled {
 /// Makes an expression ready to be evaluated on a table's rows.
 pub fn compile(table: &Table, sql: &str) -> Result<Box<dyn RowExpr>> {
     let [statement] = &statements(sql)?[..] else { return Err(Error::refused("this is not one expression")) };
-    let mut parser = Names::of([table].into_iter()).resolve(statement).parser();
-    let parsed = parser.parse_expr().map_err(syntax_error)?;
-    if parser.peek_token().token != datafusion::sql::sqlparser::tokenizer::Token::EOF {
-        return parser.expected("the end of the expression", parser.peek_token()).map_err(syntax_error);
-    }
+    let names = Names::of(table.columns.iter().map(|column| &column.name));
+    let parsed = syntax::parse_expression(&names.resolve(statement), &table.name.schema)?;
     // Rows that are not yet complete have NULLs in any column.
     let schema =
         schema_of(&table.columns.iter().map(|column| Column { nullable: true, ..column.clone() }).collect::<Vec<_>>());
     let plan = || {
-        let (state, scan) = (
-            new_state(Budget { threads: 1, memory: usize::MAX }, &table.name.schema)?,
-            table_scan(Some("t"), &schema, None)?,
-        );
+        let (state, scan) =
+            (new_state(Budget { threads: 1, memory: usize::MAX })?, table_scan(Some("t"), &schema, None)?);
         let columns = scan.schema().clone();
         let logical = state.create_logical_expr_from_sql_expr(ExprWithAlias { expr: parsed, alias: None }, &columns)?;
         let plan =
@@ -47,7 +43,7 @@ pub fn compile(table: &Table, sql: &str) -> Result<Box<dyn RowExpr>> {
             ExprSimplifier::new(context).simplify(plan.expressions().swap_remove(0))?,
             &columns,
         )?;
-        Ok((results::type_of(&*expression.return_field(&schema)?), expression))
+        Ok((type_of(&*expression.return_field(&schema)?), expression))
     };
     let (ty, expression) = plan().map_err(failure)?;
     Ok(Box::new(Compiled { expression, schema, ty }))
@@ -56,8 +52,11 @@ pub fn compile(table: &Table, sql: &str) -> Result<Box<dyn RowExpr>> {
 impl RowExpr for Compiled {
     fn evaluate(&self, rows: &Batch) -> Result<Batch> {
         let evaluate = || {
-            results::as_type(
-                &self.expression.evaluate(&planner_batch(&self.schema, rows.clone())?)?.into_array(rows.rows)?,
+            as_type(
+                &self
+                    .expression
+                    .evaluate(&planner_batch(&self.schema, rows.columns.clone(), rows.rows)?)?
+                    .into_array(rows.rows)?,
                 self.ty,
             )
         };

@@ -1,151 +1,147 @@
 //! Running a query on DataFusion.
+//!
+//! `syntax` turns Db2's SQL into DataFusion's, and `relations` finds what it names. The `rules` make the
+//! plan exact, `optimize` makes it quick, and `scan` reads the store.
 
-mod arithmetic;
-mod comparisons;
+mod arrays;
 mod expression;
 mod names;
-mod numbers;
-mod provider;
-mod results;
-mod rewrite;
+mod optimize;
+mod relations;
+mod rules;
+mod scan;
+mod state;
 mod syntax;
+mod syscat;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::FieldRef;
-use datafusion::catalog::{CatalogProvider, MemoryCatalogProvider, MemorySchemaProvider};
-use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::arrow::array::RecordBatch;
 use datafusion::error::DataFusionError;
-use datafusion::execution::memory_pool::FairSpillPool;
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::execution::{SendableRecordBatchStream, SessionState};
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
-use datafusion::physical_plan::execute_stream;
-use datafusion::prelude::{SQLOptions, SessionConfig};
-use datafusion::sql::parser::Statement as Parsed;
+use datafusion::physical_plan::display::DisplayableExecutionPlan;
+use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use futures::StreamExt;
-use longshore_core::{Column, Error, Name, Result, TableName};
-use longshore_store::{Budget, Database, Snapshot};
+use longshore_core::{Batch, Column, ColumnType, Error, Name, Result, Strings, Values};
+use longshore_store::Budget;
+use tokio::runtime::Runtime;
 
 pub use self::expression::compile;
-use self::names::Names;
-use self::provider::StoredTable;
+pub use self::relations::{EDITED, Relations};
+pub use self::scan::ROW_NUMBER;
+use self::state::JoinMethod;
+use crate::words::Words;
 use crate::{ResultSink, Session, Statement};
 
-const CATALOG: &str = "LONGSHORE";
+/// With more threads than this, they share the building of hash tables that have more rows than this.
+const SHARED_BUILD: (usize, f64) = (3, 2e6);
 
-/// The tables that a query names, by schema and name as it spells them.
-type Tables = HashMap<(String, String), Arc<Snapshot>>;
+/// A query that is running. It gives its rows as they are asked for.
+pub struct Query {
+    pub columns: Vec<Column>,
+    first: Option<RecordBatch>,
+    rest: SendableRecordBatchStream,
+    logical: LogicalPlan,
+    physical: Arc<dyn ExecutionPlan>,
+    runtime: Runtime,
+}
 
 pub fn execute(statement: &Statement, session: &Session, sink: &mut dyn ResultSink) -> Result<()> {
-    let budget = session.resources.budget()?;
-    let (database, mut state, mut tables) =
-        (Database::open(&session.database)?, new_state(budget, &session.schema).map_err(failure)?, Tables::new());
-    let mut parse = |names: &Names| {
-        let parsed = Parsed::Statement(syntax::parse(&names.resolve(statement))?.into());
-        open_tables(&parsed, &state, database.as_ref(), session, &mut tables)?;
-        Ok::<_, Error>((parsed, Names::of(tables.values().map(|snapshot| &snapshot.table))))
-    };
-    // Which tables there are decides what the other names mean.
-    let (_, names) = parse(&Names::default())?;
-    let (parsed, _) = parse(&names)?;
-    register(&state, tables, budget).map_err(failure)?;
+    let mut words = Words::new(statement, &session.schema);
+    let explains = words.take_any(&["EXPLAIN PLAN FOR", "EXPLAIN ALL FOR", "EXPLAIN"]);
+    let runs = !explains || words.take("ANALYZE");
+    let is_verbose = explains && words.take("VERBOSE");
+    let mut query = Query::new(&words.rest(), Relations::new(session)?, runs)?;
+    if explains {
+        query.try_for_each(|rows| rows.map(drop))?;
+        let plans = query.plans(runs, is_verbose);
+        let lines = Values::Strings(Strings::from_iter(plans.lines()));
+        sink.begin(&[Column::new(Name::plain("plan"), arrays::TEXT)])?;
+        sink.rows(&Batch {
+            types: vec![arrays::TEXT],
+            rows: lines.len(),
+            columns: vec![lines.into_array(arrays::TEXT, None)?],
+        })?;
+    } else {
+        sink.begin(&query.columns)?;
+        query.try_for_each(|rows| sink.rows(&rows?))?;
+    }
+    sink.end()
+}
 
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(budget.threads).build();
-    runtime.map_err(|error| Error::io("start threads", error))?.block_on(async {
-        let plan = state.statement_to_plan(parsed).await.map_err(failure)?;
-        SQLOptions::new()
-            .with_allow_ddl(false)
-            .with_allow_dml(false)
-            .with_allow_statements(false)
-            .verify_plan(&plan)
-            .map_err(failure)?;
-        if keeps_load_order(&plan) {
-            state.config_mut().options_mut().execution.target_partitions = 1;
-        }
+impl Query {
+    /// Runs a query as far as its first rows, so that one which fails at once has given nothing.
+    pub fn start(statement: &Statement, relations: Relations) -> Result<Self> {
+        Self::new(statement, relations, true)
+    }
+
+    fn new(statement: &Statement, mut relations: Relations, runs: bool) -> Result<Self> {
+        let (plan, headings) = relations.plan(statement)?;
+        let Relations { mut state, budget, .. } = relations;
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(budget.threads).build();
+        let runtime = runtime.map_err(|error| Error::io("start threads", error))?;
         state.mark_start_execution();
-        let physical = state.create_physical_plan(&plan).await.map_err(failure)?;
-        let mut batches = execute_stream(physical, state.task_ctx()).map_err(failure)?;
-        // A query that fails at once prints no header.
-        let mut next = batches.next().await.transpose().map_err(failure)?;
-        let explains = matches!(plan, LogicalPlan::Explain(_) | LogicalPlan::Analyze(_));
-        let headings = if explains { vec!["plan".into()] } else { names.headings(plan.schema(), statement) };
-        let column =
-            |(heading, field): (&String, &FieldRef)| Column::new(Name::from_label(heading), results::type_of(field));
-        sink.begin(&headings.iter().zip(batches.schema().fields()).map(column).collect::<Vec<_>>())?;
-        while let Some(batch) = next {
-            let rows = results::typed(&batch).map_err(failure)?;
-            sink.rows(&if explains { results::lines_of_plans(&rows)? } else { rows })?;
-            next = batches.next().await.transpose().map_err(failure)?;
+        let (logical, largest_build) = optimize::optimize(&plan, &state).map_err(failure)?;
+        let threads = if state::keeps_load_order(&plan) { 1 } else { budget.threads };
+        let mut attempt = |method| {
+            state::set_methods(&mut state, Budget { threads, ..budget }, method);
+            runtime.block_on(first_rows(&logical, &state, runs))
+        };
+        let is_shared = threads > SHARED_BUILD.0 && largest_build > SHARED_BUILD.1;
+        let (physical, first, rest) =
+            match attempt(if is_shared { JoinMethod::SharedHash } else { JoinMethod::Hash }) {
+                // Hash tables are whole before a join gives a row, so it is not too late for one that spills.
+                Err(error)
+                    if largest_build > 0.0 && matches!(error.find_root(), DataFusionError::ResourcesExhausted(_)) =>
+                {
+                    attempt(JoinMethod::Sort)
+                }
+                outcome => outcome,
+            }
+            .map_err(failure)?;
+        let schema = rest.schema();
+        let column = |(position, heading): (usize, &String)| {
+            let (field, values) = (schema.field(position), first.as_ref().map(|first| first.column(position)));
+            let ty = arrays::type_of(field);
+            let overflows = ty.is_number() && values.is_some_and(|values| arrays::as_type(values, ty).is_err());
+            let nullable = plan.schema().field(position).is_nullable() || ColumnType::declared_in(field).is_none();
+            Column { nullable, ..Column::new(Name::from_label(heading), if overflows { arrays::TEXT } else { ty }) }
+        };
+        Ok(Self { columns: headings.iter().enumerate().map(column).collect(), first, rest, logical, physical, runtime })
+    }
+
+    fn plans(&self, has_run: bool, is_verbose: bool) -> String {
+        let display = if has_run { DisplayableExecutionPlan::with_metrics } else { DisplayableExecutionPlan::new };
+        let physical = display(self.physical.as_ref()).indent(is_verbose);
+        match has_run {
+            true => format!("Plan with Metrics\n{physical}"),
+            false => format!("logical_plan\n{}\nphysical_plan\n{physical}", self.logical.display_indent()),
         }
-        sink.end()
-    })
+    }
 }
 
-fn new_state(budget: Budget, schema: &Name) -> datafusion::error::Result<SessionState> {
-    let mut config = SessionConfig::new()
-        .with_target_partitions(budget.threads)
-        .with_default_catalog_and_schema(CATALOG, schema.identity());
-    let parser = &mut config.options_mut().sql_parser;
-    (parser.enable_ident_normalization, parser.parse_float_as_decimal, parser.map_string_types_to_utf8view) =
-        (false, true, false);
-    let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(budget.memory))).build_arc()?;
-    let builder = SessionStateBuilder::new().with_config(config).with_runtime_env(runtime).with_default_features();
-    let rules: Vec<Arc<dyn datafusion::optimizer::AnalyzerRule + Send + Sync>> = vec![
-        Arc::new(datafusion::optimizer::analyzer::resolve_grouping_function::ResolveGroupingFunction::new()),
-        Arc::new(rewrite::Rewrite {
-            name: "exact_comparisons",
-            plan: comparisons::rewrite_plan,
-            expression: comparisons::rewrite,
-        }),
-        Arc::new(rewrite::Rewrite { name: "wide_sums", plan: Ok, expression: arithmetic::widen_sums }),
-        Arc::new(TypeCoercion::new()),
-        Arc::new(rewrite::Rewrite { name: "checked_arithmetic", plan: Ok, expression: arithmetic::check_overflow }),
-    ];
-    Ok(builder.with_analyzer_rules(rules).with_type_planner(Arc::new(comparisons::MicrosecondTimestamps)).build())
-}
-
-fn open_tables(
-    parsed: &Parsed,
+async fn first_rows(
+    plan: &LogicalPlan,
     state: &SessionState,
-    database: Option<&Database>,
-    session: &Session,
-    tables: &mut Tables,
-) -> Result<()> {
-    for reference in state.resolve_table_references(parsed).map_err(failure)? {
-        let key =
-            (reference.schema().map_or_else(|| session.schema.identity(), str::to_owned), reference.table().to_owned());
-        if tables.contains_key(&key) {
-            continue;
-        }
-        let name = TableName { schema: Name::quoted(&key.0), name: Name::quoted(&key.1) };
-        let snapshot = database.map(|database| database.snapshot(&name)).transpose()?.flatten();
-        let missing = || Error::no_table(&reference, &session.database);
-        tables.insert(key, snapshot.ok_or_else(missing)?.into());
-    }
-    Ok(())
+    runs: bool,
+) -> datafusion::error::Result<(Arc<dyn ExecutionPlan>, Option<RecordBatch>, SendableRecordBatchStream)> {
+    let physical = state.query_planner().create_physical_plan(plan, state).await?;
+    let mut batches = match runs {
+        true => execute_stream(physical.clone(), state.task_ctx())?,
+        false => Box::pin(datafusion::physical_plan::EmptyRecordBatchStream::new(physical.schema())),
+    };
+    Ok((physical, batches.next().await.transpose()?, batches))
 }
 
-fn register(state: &SessionState, tables: Tables, budget: Budget) -> datafusion::error::Result<()> {
-    let catalog = MemoryCatalogProvider::new();
-    for ((schema, name), snapshot) in tables {
-        let provider = catalog.schema(&schema).unwrap_or_else(|| Arc::new(MemorySchemaProvider::new()));
-        provider.register_table(name, Arc::new(StoredTable::new(snapshot, budget.threads)))?;
-        catalog.register_schema(&schema, provider)?;
-    }
-    state.catalog_list().register_catalog(CATALOG.into(), Arc::new(catalog));
-    Ok(())
-}
+impl Iterator for Query {
+    type Item = Result<Batch>;
 
-/// Whether a query only picks rows and columns, and so must give them in load order.
-fn keeps_load_order(plan: &LogicalPlan) -> bool {
-    use LogicalPlan::*;
-    use datafusion::common::tree_node::TreeNode;
-    let reorders = |node: &LogicalPlan| matches!(node, Aggregate(_) | Join(_) | Sort(_) | Window(_) | Distinct(_));
-    plan.apply(|node| Ok(if reorders(node) { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue }))
-        .is_ok_and(|end| end == TreeNodeRecursion::Continue)
+    fn next(&mut self) -> Option<Result<Batch>> {
+        let batch = self.first.take().map(Ok).or_else(|| self.runtime.block_on(self.rest.next()))?;
+        let types: Vec<_> = self.columns.iter().map(|column| column.ty).collect();
+        Some(batch.and_then(|batch| arrays::typed(&batch, &types)).map_err(failure))
+    }
 }
 
 fn failure(error: DataFusionError) -> Error {

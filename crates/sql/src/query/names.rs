@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use datafusion::arrow::datatypes::FieldRef;
 use datafusion::common::DFSchema;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Word};
-use longshore_core::{Name, Table};
+use longshore_core::Name;
 
 use super::syntax;
 use crate::Statement;
@@ -22,12 +22,12 @@ fn name_of(word: &Word) -> Name {
 }
 
 impl Names {
-    pub fn of<'a>(tables: impl Iterator<Item = &'a Table>) -> Self {
+    pub fn of<'a>(columns: impl Iterator<Item = &'a Name>) -> Self {
         let mut names = Self::default();
-        for column in tables.flat_map(|table| &table.columns) {
-            let alike = names.0.entry(column.name.folded()).or_default();
-            if alike.iter().all(|known| known.identity() != column.name.identity()) {
-                alike.push(column.name.clone());
+        for column in columns {
+            let alike = names.0.entry(column.folded()).or_default();
+            if alike.iter().all(|known| known.identity() != column.identity()) {
+                alike.push(column.clone());
             }
         }
         names

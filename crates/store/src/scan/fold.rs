@@ -14,11 +14,15 @@ use super::totals::{self, Function, Total};
 use super::{GroupScan, Term};
 use crate::encoding::bitmap::Bitmap;
 use crate::encoding::{Encoding, ints};
+use crate::page::Page;
 
 /// Values that are aggregated.
+#[derive(Clone)]
 pub struct Measure {
     /// How to compute them directly, if there is such a way.
     pub term: Option<Term>,
+    /// The column that they are, if they are one.
+    pub column: Option<usize>,
     /// What is kept of them.
     pub functions: Vec<Function>,
 }
@@ -46,10 +50,10 @@ struct Axis {
 }
 
 /// An aggregation in the making.
-pub struct Fold<'a> {
+pub struct Fold {
     /// The key columns, each with its type and its bounds in the whole table.
-    keys: &'a [(usize, ColumnType, (i64, i64))],
-    measures: &'a [Measure],
+    keys: Vec<(usize, ColumnType, (i64, i64))>,
+    measures: Vec<Measure>,
     most_slots: u64,
     axes: Vec<Axis>,
     /// The rows of each slot, and of a last one that takes rows whose value has no code.
@@ -58,6 +62,27 @@ pub struct Fold<'a> {
     totals: Vec<(Vec<i64>, Vec<Total>)>,
     /// What was put aside when the axes changed.
     pub finished: Vec<Folded>,
+}
+
+impl Measure {
+    /// The column, if only its NULLs matter.
+    fn counted_column(&self) -> Option<usize> {
+        self.column.filter(|_| self.functions == [Function::Count])
+    }
+
+    /// Its term and the bounds of that, unless it might overflow in this group.
+    fn bounds(&self, scan: &GroupScan) -> Option<(&Term, (i64, i64))> {
+        // Zero stands for NULL in the arithmetic.
+        let of_column =
+            |column| scan.summary(column).ok()?.map(|summary| (summary.bounds.0.min(0), summary.bounds.1.max(0)));
+        self.term.as_ref().and_then(|term| Some((term, term.bounds(&of_column)?)))
+    }
+}
+
+/// Whether so many of an array's values as a table can have might outgrow 38 digits.
+fn is_huge(ty: ColumnType, array: &ArrayRef) -> bool {
+    let is_huge = |value: &i128| value.unsigned_abs() >> 86 > 0;
+    ty.bounds().is_some() && matches!(Values::of(ty, array), Values::Wide(values) if values.iter().any(is_huge))
 }
 
 impl Axis {
@@ -70,9 +95,9 @@ fn slots_of(axes: &[Axis]) -> u64 {
     axes.iter().fold(1, |slots, axis| slots.saturating_mul(axis.places()))
 }
 
-impl<'a> Fold<'a> {
+impl Fold {
     /// An empty aggregation.
-    pub fn new(keys: &'a [(usize, ColumnType, (i64, i64))], measures: &'a [Measure], most_slots: u64) -> Self {
+    pub fn new(keys: Vec<(usize, ColumnType, (i64, i64))>, measures: Vec<Measure>, most_slots: u64) -> Self {
         Self {
             keys,
             measures,
@@ -133,6 +158,14 @@ impl<'a> Fold<'a> {
     /// type that 64 or 128 bits hold, where its term cannot.
     pub fn add(&mut self, scan: &mut GroupScan, evaluate: &Evaluate) -> Result<()> {
         let Some(axes) = self.axes_for(scan)? else { return Ok(()) };
+        let mut arrays = Vec::new();
+        for (position, measure) in self.measures.iter().enumerate() {
+            let is_direct = measure.counted_column().is_some() || measure.bounds(scan).is_some();
+            arrays.push((!is_direct).then(|| evaluate(scan, position)).transpose()?);
+        }
+        if arrays.iter().flatten().any(|(ty, array)| is_huge(*ty, array)) {
+            return Ok(());
+        }
         let is_same = |(new, old): (&Axis, &Axis)| {
             (new.origin, new.length, new.has_null) == (old.origin, old.length, old.has_null)
         };
@@ -147,12 +180,11 @@ impl<'a> Fold<'a> {
         let slots = self.slots(scan)?;
         totals::count(&mut self.rows, slots.as_deref(), scan.len());
         let mut decoded = Vec::new();
-        for measure in 0..self.measures.len() {
-            if !(slots.is_none() && self.add_from_summary(scan, measure)?
-                || self.add_term(scan, measure, slots.as_deref(), &mut decoded)?)
-            {
-                let (ty, array) = evaluate(scan, measure)?;
-                self.add_array(measure, slots.as_deref(), ty, &array)?;
+        for (measure, array) in arrays.into_iter().enumerate() {
+            match array {
+                Some((ty, array)) => self.add_array(measure, slots.as_deref(), ty, &array)?,
+                None if slots.is_none() && self.add_from_summary(scan, measure)? => {}
+                None => self.add_term(scan, measure, slots.as_deref(), &mut decoded)?,
             }
         }
         let spare = self.rows.len() as u32 - 1;
@@ -165,7 +197,7 @@ impl<'a> Fold<'a> {
 
     fn slots(&self, scan: &mut GroupScan) -> Result<Option<Vec<u32>>> {
         let (mut slots, spare): (Option<Vec<u32>>, _) = (None, self.rows.len() as u32 - 1);
-        for (axis, &(column, ..)) in self.axes.iter().zip(self.keys) {
+        for (axis, &(column, ..)) in self.axes.iter().zip(&self.keys) {
             let (length, places) = (axis.length as u32, axis.places() as u32);
             // A place beyond all slots marks a value without a code, whatever is added to it.
             let mut own = scan.with_page(column, |page, rows| match axis.origin {
@@ -203,8 +235,7 @@ impl<'a> Fold<'a> {
 
     /// Counts and extremes of a whole page are in the page map. Returns whether that was enough.
     fn add_from_summary(&mut self, scan: &GroupScan, measure: usize) -> Result<bool> {
-        let (Measure { term: Some(Term::Column(column)), functions }, 0) =
-            (&self.measures[measure], scan.rows.count(false))
+        let (Measure { column: Some(column), functions, .. }, 0) = (&self.measures[measure], scan.rows.count(false))
         else {
             return Ok(false);
         };
@@ -218,51 +249,49 @@ impl<'a> Fold<'a> {
         Ok(true)
     }
 
-    /// Returns false if the measure has no term, or that might overflow in this group.
     fn add_term(
         &mut self,
         scan: &mut GroupScan,
         measure: usize,
         slots: totals::Slots,
         decoded: &mut Vec<(usize, ScalarBuffer<i64>)>,
-    ) -> Result<bool> {
-        let (Measure { term: Some(term), functions }, mut columns) = (&self.measures[measure], Vec::new()) else {
-            return Ok(false);
-        };
-        // Zero stands for NULL in the arithmetic.
-        let of_column =
-            |column| scan.summary(column).ok()?.map(|summary| (summary.bounds.0.min(0), summary.bounds.1.max(0)));
-        let Some((least, most)) = term.bounds(&of_column) else { return Ok(false) };
-        let (is_small, mut valid) =
-            (least.unsigned_abs().max(most.unsigned_abs()) < i64::MAX as u64 / STRIDE as u64, None::<Bitmap>);
-        term.columns(&mut columns);
+    ) -> Result<()> {
+        let own = self.measures[measure].clone();
+        let (term, mut columns) =
+            (own.bounds(scan).filter(|_| own.counted_column().is_none()), Vec::from_iter(own.column));
+        term.inspect(|(term, _)| term.columns(&mut columns));
+        let valid = Self::valid_in(scan, &columns)?;
+        self.count_nulls(measure, slots, valid.as_ref());
+        let Some((term, (least, most))) = term else { return Ok(()) };
         for column in columns {
-            if scan.summary(column)?.is_some_and(|summary| summary.nulls > 0) {
+            if decoded.iter().all(|(known, _)| *known != column) {
+                let ints = |page: &Page, rows: &Bitmap| {
+                    if let Values::Ints(values) = page.values(rows)?.0 { Some(values) } else { None }
+                };
+                decoded.push((column, scan.with_page(column, ints)?));
+                scan.effort.values_decoded += scan.len();
+            }
+        }
+        let is_small = least.unsigned_abs().max(most.unsigned_abs()) < i64::MAX as u64 / STRIDE as u64;
+        let (mut room, count) = ([0; STRIDE], scan.len());
+        for rows in (0..count).step_by(STRIDE).map(|first| first..count.min(first + STRIDE)) {
+            let values = term.compute(decoded, rows.start, &mut room[..rows.len()]);
+            let valid = valid.as_ref().map(|valid| valid.part(rows.clone()));
+            self.add_values(measure, slots.map(|slots| &slots[rows]), values, valid, is_small);
+        }
+        Ok(())
+    }
+
+    /// The wanted rows in which none of some columns is NULL, unless that is all.
+    fn valid_in(scan: &mut GroupScan, columns: &[usize]) -> Result<Option<Bitmap>> {
+        let mut valid = None::<Bitmap>;
+        for &column in columns {
+            if scan.group.summary(column)?.1.nulls > 0 {
                 let own = scan.with_page(column, |page, rows| Some(rows.extract(&page.valid, true)))?;
                 valid = Some(valid.map_or(own.clone(), |valid| valid.and(&own)));
             }
-            if *functions != [Function::Count] && decoded.iter().all(|(known, _)| *known != column) {
-                let Values::Ints(values) = scan.with_page(column, |page, rows| Some(page.values(rows)?.0))? else {
-                    return Ok(false);
-                };
-                scan.effort.values_decoded += values.len();
-                decoded.push((column, values));
-            }
         }
-        self.count_nulls(measure, slots, valid.as_ref());
-        let mut room = [0; STRIDE];
-        for first in (0..scan.len()).step_by(STRIDE).take_while(|_| *functions != [Function::Count]) {
-            let rows = first..scan.len().min(first + STRIDE);
-            let values = term.compute(decoded, first, &mut room[..rows.len()]);
-            self.add_values(
-                measure,
-                slots.map(|slots| &slots[rows.clone()]),
-                values,
-                valid.as_ref().map(|valid| valid.part(rows.clone())),
-                is_small,
-            );
-        }
-        Ok(true)
+        Ok(valid)
     }
 
     fn count_nulls(&mut self, measure: usize, slots: totals::Slots, valid: Option<&Bitmap>) {
@@ -298,12 +327,8 @@ impl<'a> Fold<'a> {
                 let rows = valid.unwrap_or(Bitmap::full(values.len()));
                 for total in &mut self.totals[measure].1 {
                     let Total::Wide(sums) = total else { continue };
-                    for row in rows.positions(true) {
-                        let sum = &mut sums[slots.map_or(0, |slots| slots[row] as usize)];
-                        // Room is left for any number of 64-bit values.
-                        let within = sum.checked_add(values[row]).filter(|sum| sum.unsigned_abs() < 3 << 125);
-                        *sum = within.ok_or_else(|| Error::refused("a sum has more than 38 digits"))?;
-                    }
+                    rows.positions(true)
+                        .for_each(|row| sums[slots.map_or(0, |slots| slots[row] as usize)] += values[row]);
                 }
                 return Ok(());
             }
@@ -326,7 +351,7 @@ impl<'a> Fold<'a> {
             Bitmap::of(&counts[..counts.len().saturating_sub(1)], |rows| rows > 0).positions(true).collect();
         for slots in used.chunks(16 * STRIDE) {
             let (mut columns, mut stride) = (Vec::new(), slots_of(&self.axes) as u32);
-            for (axis, &(_, ty, _)) in self.axes.iter().zip(self.keys) {
+            for (axis, &(_, ty, _)) in self.axes.iter().zip(&self.keys) {
                 stride /= axis.places() as u32;
                 let places: Vec<_> = slots.iter().map(|&slot| slot as u32 / stride % axis.places() as u32).collect();
                 let nulls = axis
@@ -362,7 +387,7 @@ impl<'a> Fold<'a> {
             self.finished.push(Folded {
                 keys: Batch { types: self.keys.iter().map(|key| key.1).collect(), columns, rows: slots.len() },
                 rows: slots.iter().map(|&slot| counts[slot]).collect(),
-                measures: totals.iter().zip(self.measures).map(measure).collect(),
+                measures: totals.iter().zip(&self.measures).map(measure).collect(),
             });
         }
         Ok(())

@@ -56,7 +56,7 @@ impl Test {
 
     /// States the keys of all values that pass. With `is_exact`, every value with such a key does.
     pub fn with_keys(self, keys: Ranges, is_exact: bool) -> Self {
-        Self { is_exact: is_exact && self.ty.shape() == Shape::Ints, keys, ..self }
+        Self { is_exact: is_exact && (self.ty.shape() == Shape::Ints || keys == Ranges::all()), keys, ..self }
     }
 
     /// States the bounds of the column's keys, and the rows of its table.
@@ -76,6 +76,18 @@ impl Test {
     /// The synopsis key of each value of an array.
     pub fn keys_of(ty: ColumnType, array: &ArrayRef) -> Vec<i64> {
         synopsis::keys(ty, &Values::of(ty, array)).to_vec()
+    }
+
+    /// The keys of the strings that start so.
+    pub fn keys_with_prefix(prefix: &[u8]) -> Ranges {
+        let bounds = Values::Strings([0, 0xFF].map(|filler| [prefix, &[filler; 8]].concat()).into_iter().collect());
+        let keys = synopsis::keys(ColumnType::Xml, &bounds);
+        Ranges::of([(keys[0].into(), keys[1].into())])
+    }
+
+    /// The position of its column.
+    pub fn column(&self) -> usize {
+        self.column
     }
 
     /// Whether it only compares numbers, and so is the cheapest kind.

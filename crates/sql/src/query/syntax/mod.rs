@@ -1,43 +1,55 @@
 //! Parsing a query, with the clauses of Db2 that DataFusion does not plan.
 
+mod functions;
+mod phrases;
+
 use std::convert::Infallible;
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
     self, Expr, LimitClause, Query, SelectItem, SetExpr, Value, VisitMut, VisitorMut,
 };
+use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::Token;
-use longshore_core::Result;
+use longshore_core::{Name, Result};
 
 use crate::Statement;
 use crate::script::syntax_error;
 
-pub fn parse(statement: &Statement) -> Result<ast::Statement> {
-    // A query reads one snapshot, which satisfies every isolation level.
-    let is_one_of =
-        |token: &Token, words: &[&str]| words.iter().any(|word| token.to_string().eq_ignore_ascii_case(word));
-    let tokens = match &statement.tokens[..] {
-        [query @ .., with, level]
-            if is_one_of(&with.token, &["WITH"]) && is_one_of(&level.token, &["UR", "CS", "RS", "RR"]) =>
-        {
-            query
-        }
-        tokens => tokens,
-    };
-    let mut parser = Statement { tokens: tokens.to_vec() }.parser();
-    let mut parsed = parser.parse_statement().map_err(syntax_error)?;
-    if parser.peek_token().token != Token::EOF {
-        return parser.expected("the end of the statement", parser.peek_token()).map_err(syntax_error);
+fn parse_with<T>(statement: &Statement, schema: &Name, parse: fn(&mut Parser) -> Result<T, ParserError>) -> Result<T> {
+    let mut parser = phrases::translate(statement, schema).parser();
+    let parsed = parse(&mut parser).map_err(syntax_error)?;
+    match parser.peek_token().token {
+        Token::EOF => Ok(parsed),
+        _ => parser.expected("the end of the statement", parser.peek_token()).map_err(syntax_error),
     }
-    let ControlFlow::Continue(()) = parsed.visit(&mut FetchAsLimit);
-    Ok(parsed)
 }
 
-struct FetchAsLimit;
+fn translated<T: VisitMut>(mut parsed: T) -> T {
+    let ControlFlow::Continue(()) = parsed.visit(&mut Translation);
+    parsed
+}
 
-impl VisitorMut for FetchAsLimit {
+/// `schema` is the current one.
+pub fn parse(statement: &Statement, schema: &Name) -> Result<ast::Statement> {
+    parse_with(statement, schema, |parser| parser.parse_statement()).map(translated)
+}
+
+pub fn parse_expression(statement: &Statement, schema: &Name) -> Result<Expr> {
+    parse_with(statement, schema, |parser| parser.parse_expr()).map(translated)
+}
+
+struct Translation;
+
+impl VisitorMut for Translation {
     type Break = Infallible;
 
+    fn post_visit_expr(&mut self, expression: &mut Expr) -> ControlFlow<Infallible> {
+        functions::translate(expression);
+        ControlFlow::Continue(())
+    }
+
+    /// FETCH FIRST is a LIMIT.
     fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<Infallible> {
         let mut clause = query.limit_clause.clone().unwrap_or(LimitClause::LimitOffset {
             limit: None,
@@ -56,7 +68,8 @@ impl VisitorMut for FetchAsLimit {
 
 /// For each item that a query selects, its text if it is an expression without a name.
 pub fn unnamed_items(statement: &Statement) -> Vec<Option<String>> {
-    let Ok(ast::Statement::Query(query)) = parse(statement) else { return Vec::new() };
+    let parsed = parse_with(statement, &Name::plain("CURRENT SCHEMA"), |parser| parser.parse_statement());
+    let Ok(ast::Statement::Query(query)) = parsed else { return Vec::new() };
     let mut body = &*query.body;
     let items = loop {
         match body {

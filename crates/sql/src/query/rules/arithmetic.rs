@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::array::Datum;
 use datafusion::arrow::compute::kernels::numeric;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::DFSchema;
@@ -29,6 +30,13 @@ pub fn widen_sums(mut expression: Expr, schema: &DFSchema) -> Result<Expr> {
     Ok(expression)
 }
 
+/// The operator behind a function that [`check_overflow`] has put in its place.
+pub fn checked_operator(name: &str) -> Option<Operator> {
+    [Operator::Plus, Operator::Minus, Operator::Multiply]
+        .into_iter()
+        .find(|operator| name == format!("checked{operator}"))
+}
+
 /// Makes an integer overflow an error. Types have been coerced, so both operands have one.
 pub fn check_overflow(expression: Expr, schema: &DFSchema) -> Result<Expr> {
     let (operator, operands) = match &expression {
@@ -48,14 +56,14 @@ pub fn check_overflow(expression: Expr, schema: &DFSchema) -> Result<Expr> {
     if let Expr::Negative(_) = expression {
         operands[0] = lit(0).cast_to(&ty, schema)?;
     }
-    let (name, kernel): (_, fn(&dyn datafusion::arrow::array::Datum, &dyn datafusion::arrow::array::Datum) -> _) =
-        match operator {
-            Operator::Plus => ("add", numeric::add),
-            Operator::Minus => ("subtract", numeric::sub),
-            _ => ("multiply", numeric::mul),
-        };
+    let kernel: fn(&dyn Datum, &dyn Datum) -> _ = match operator {
+        Operator::Plus => numeric::add,
+        Operator::Minus => numeric::sub,
+        _ => numeric::mul,
+    };
     let apply = move |operands: &[ColumnarValue]| {
         datafusion::physical_expr_common::datum::apply(&operands[0], &operands[1], kernel)
     };
-    Ok(create_udf(name, vec![ty.clone(); 2], ty, Volatility::Immutable, Arc::new(apply)).call(operands.into()))
+    Ok(create_udf(&format!("checked{operator}"), vec![ty.clone(); 2], ty, Volatility::Immutable, Arc::new(apply))
+        .call(operands.into()))
 }

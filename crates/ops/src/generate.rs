@@ -67,6 +67,15 @@ impl Generators {
         }
     }
 
+    /// Fails if any row cannot be completed.
+    pub fn complete_all(&self, batch: &mut Batch, take_turn: impl FnOnce() -> Result<Table>) -> Result<()> {
+        let Some((_, column, reason)) = self.complete(batch, take_turn)?.into_iter().next() else { return Ok(()) };
+        Err(Error::refused(format!(
+            "column {} of table {}: {reason}",
+            self.table.columns[column].name, self.table.name
+        )))
+    }
+
     /// Returns the rows for which an expression has no value, each with its column and the reason.
     fn complete(
         &self,
@@ -214,13 +223,7 @@ impl Split for GeneratingSplit<'_> {
     fn confirm(self: Box<Self>) -> Result<Decoded> {
         let (Generating { source, tables, take_turn }, mut decoded) = (self.0, self.1.confirm()?);
         for (index, (share, generators)) in decoded.shares.iter_mut().zip(*tables).enumerate() {
-            if let Some((_, column, reason)) = generators.complete(&mut share.batch, || take_turn(index))?.first() {
-                let table = &generators.table;
-                return Err(Error::refused(format!(
-                    "column {} of table {}: {reason}",
-                    table.columns[*column].name, table.name
-                )));
-            }
+            generators.complete_all(&mut share.batch, || take_turn(index))?;
             let rows = &mut generators.state.lock().rows;
             share.rows_before = std::mem::replace(rows, *rows + share.batch.rows as u64);
         }

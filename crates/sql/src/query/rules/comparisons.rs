@@ -11,7 +11,7 @@ use datafusion::arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, ScalarValue, plan_err};
 use datafusion::error::Result;
-use datafusion::logical_expr::planner::TypePlanner;
+use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr, TypePlanner};
 use datafusion::logical_expr::{
     ColumnarValue, Distinct, Expr, ExprSchemable, LogicalPlan, Operator, Projection, Volatility, create_udf, lit,
 };
@@ -21,8 +21,9 @@ use longshore_core::decfloat::{self, DecFloat};
 use longshore_formats::text::{Conventions, Printer, read_value};
 
 use super::numbers;
-use super::provider::{external, for_planner};
-use super::results::{as_type, type_of};
+use crate::query::arrays::{as_type, external, for_planner, type_for, type_of};
+
+const NORMALIZE: &str = "normalize_decfloat";
 
 /// Plans TIMESTAMP in microseconds. DataFusion's nanoseconds end in the year 2262.
 #[derive(Debug)]
@@ -39,6 +40,22 @@ impl TypePlanner for MicrosecondTimestamps {
             _ => return Ok(None),
         };
         Ok(Some(Field::new("", ty, true).into()))
+    }
+}
+
+/// Aligns comparisons of opaque types as they are planned, since a select list needs its types before any rule runs.
+#[derive(Debug)]
+pub struct OpaqueComparisons;
+
+impl ExprPlanner for OpaqueComparisons {
+    fn plan_binary_op(&self, mut raw: RawBinaryExpr, schema: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {
+        use ast::BinaryOperator::*;
+        let has_opaque =
+            || [&raw.left, &raw.right].iter().any(|operand| type_in(operand, schema).is_some_and(is_opaque));
+        if matches!(raw.op, Eq | NotEq | Lt | LtEq | Gt | GtEq) && has_opaque() {
+            align(vec![&mut raw.left, &mut raw.right], schema)?;
+        }
+        Ok(PlannerResult::Original(raw))
     }
 }
 
@@ -68,7 +85,7 @@ pub fn constant_text(expression: &Expr) -> Option<String> {
         }
         Expr::Cast(cast) if cast.field.data_type() == &DataType::Float64 => constant_text(&cast.expr),
         Expr::Literal(value, _) => {
-            let ty = type_of(&Field::new("", value.data_type(), true));
+            let ty = type_for(&value.data_type());
             Printer::new(ty, &as_type(&value.to_array().ok()?, ty).ok()?, &Conventions::PLAIN).text(0)
         }
         _ => None,
@@ -92,6 +109,9 @@ pub fn constant(ty: ColumnType, text: &str) -> Result<Expr> {
 /// A DECFLOAT in the one form that equal values share, so that bytes compare as values do.
 fn normalized(expression: Expr, schema: &DFSchema) -> Expr {
     let Some(ty @ ColumnType::DecFloat { .. }) = type_in(&expression, schema) else { return expression };
+    if matches!(&expression, Expr::ScalarFunction(call) if call.name() == NORMALIZE) {
+        return expression;
+    }
     let normalize = |arguments: &[ColumnarValue]| {
         let values = arguments[0].to_array(1)?;
         let normal =
@@ -101,7 +121,7 @@ fn normalized(expression: Expr, schema: &DFSchema) -> Expr {
             decfloat::BYTES as i32,
         )?)))
     };
-    create_udf("normalize_decfloat", vec![ty.arrow()], ty.arrow(), Volatility::Immutable, Arc::new(normalize))
+    create_udf(NORMALIZE, vec![ty.arrow()], ty.arrow(), Volatility::Immutable, Arc::new(normalize))
         .call(vec![expression])
 }
 

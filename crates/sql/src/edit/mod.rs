@@ -1,0 +1,112 @@
+//! Statements that change rows. Each becomes a query, or a list of values, and an [`Edit`] that takes its rows.
+
+mod insert;
+mod update;
+
+use longshore_core::{Column, Error, Name, Result, Table};
+use longshore_ops::{Edit, EditReport, Rows};
+use longshore_store::{Database, DictionaryChoice};
+
+use crate::query::{Query, Relations};
+use crate::words::Words;
+use crate::{Session, compile};
+
+pub const STARTS: &[&str] = &["INSERT", "UPDATE", "DELETE", "TRUNCATE", "REORG TABLE", "RUNSTATS"];
+/// These change Db2's own settings.
+pub const NOT_STARTS: &[&str] = &[
+    "UPDATE SYSSTAT .",
+    "UPDATE DB CFG",
+    "UPDATE DB CONFIG",
+    "UPDATE DB CONFIGURATION",
+    "UPDATE DBM CFG",
+    "UPDATE DATABASE CONFIGURATION",
+    "UPDATE DATABASE MANAGER",
+    "UPDATE COMMAND OPTIONS",
+];
+
+pub fn execute(mut words: Words, session: &mut Session) -> Result<String> {
+    if words.take("INSERT") {
+        insert::insert(words, session)
+    } else if words.take("UPDATE") {
+        update::update(words, session)
+    } else if words.take("DELETE") {
+        update::delete(words, session)
+    } else if words.take("TRUNCATE") {
+        words.take("TABLE");
+        let name = words.table_name()?;
+        let storage = ["DROP STORAGE", "REUSE STORAGE", "IGNORE DELETE TRIGGERS", "RESTRICT WHEN DELETE TRIGGERS"];
+        while words.take_any(&storage) || words.take_any(&["CONTINUE IDENTITY", "IMMEDIATE"]) {}
+        words.end()?;
+        let report = session.edit(&name)?.truncate()?;
+        Ok(session.tell("Deleted", &report))
+    } else if words.take("REORG TABLE") {
+        let (name, mut choice) = (words.table_name()?, DictionaryChoice::Reset);
+        // The other clauses only say how Db2 goes about it.
+        while words.peek().is_some() {
+            choice = if words.sees(&["KEEPDICTIONARY"]) { DictionaryChoice::Keep } else { choice };
+            words.advance();
+        }
+        let report = session.edit(&name)?.reorganize(choice)?;
+        Ok(session.tell("Reorganized", &report))
+    } else {
+        words.expect("RUNSTATS ON")?;
+        words.take_any(&["TABLE", "VIEW"]);
+        let (name, threads) = (words.table_name()?, session.resources.budget()?.threads);
+        let rows = Database::existing(&session.database, &name)?.0.collect_statistics(&name, threads)?;
+        Ok(format!("Collected statistics on {} of table {name}", counted(rows)))
+    }
+}
+
+/// CREATE TABLE AS, once the clauses of `table` have been read. The query gives its columns, under `names` if there are any.
+pub fn create_from(
+    query: Words,
+    names: Vec<Name>,
+    has_data: bool,
+    define: impl FnOnce(Vec<Column>, &mut Session) -> Result<Table>,
+    session: &mut Session,
+) -> Result<String> {
+    let query = Query::start(&query.rest(), Relations::new(session)?)?;
+    if !names.is_empty() && names.len() != query.columns.len() {
+        return Err(Error::refused(format!(
+            "{} columns are named, and the query has {}",
+            names.len(),
+            query.columns.len()
+        )));
+    }
+    let mut columns = query.columns.clone();
+    columns.iter_mut().zip(names).for_each(|(column, name)| column.name = name);
+    let table = define(columns, session)?;
+    let (all, rows): (Vec<_>, Rows) =
+        ((0..table.columns.len()).collect(), Box::new(query.take_while(move |_| has_data)));
+    let report = Edit::of_new_table(&session.database, table, session.resources, compile)?.insert(&all, rows)?;
+    Ok(format!("Created table {} with {}", report.table, counted(report.rows)))
+}
+
+fn counted(rows: u64) -> String {
+    format!("{rows} row{}", if rows == 1 { "" } else { "s" })
+}
+
+impl Session {
+    fn edit(&self, table: &longshore_core::TableName) -> Result<Edit> {
+        Edit::begin(&self.database, table, self.resources, compile)
+    }
+
+    fn tell(&mut self, verb: &str, report: &EditReport) -> String {
+        self.changed += report.changed;
+        let preposition = match verb {
+            "Inserted" => "into",
+            "Deleted" => "from",
+            _ => "of",
+        };
+        format!("{verb} {} {preposition} table {}", counted(report.rows), report.table)
+    }
+}
+
+/// The positions of the columns that a statement gives values to.
+fn targets(table: &Table, names: &[Name]) -> Result<Vec<usize>> {
+    let positions = names.iter().map(|name| table.position(name)).collect::<Result<Vec<_>>>()?;
+    match (0..positions.len()).find(|&at| positions[..at].contains(&positions[at])) {
+        Some(again) => Err(Error::refused(format!("column {} gets two values", names[again]))),
+        None => Ok(positions),
+    }
+}

@@ -1,0 +1,36 @@
+//! What is done to a plan after DataFusion's own optimizer: `joins` are ordered by `estimates`, and
+//! `aggregates` over one table move into its scan.
+
+mod aggregates;
+mod estimates;
+mod joins;
+mod search;
+
+use std::sync::Arc;
+
+use datafusion::common::tree_node::Transformed;
+use datafusion::error::Result;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::optimizer::Optimizer;
+use datafusion::optimizer::extract_equijoin_predicate::ExtractEquijoinPredicate;
+use datafusion::optimizer::optimize_projections::OptimizeProjections;
+
+use self::joins::Joins;
+
+/// The plan to run, and about how many rows the largest of its hash tables gets.
+pub fn optimize(plan: &LogicalPlan, state: &SessionState) -> Result<(LogicalPlan, f64)> {
+    let mut joins = Joins::new(state);
+    let mut plan = joins.arrange(state.optimize(plan)?)?;
+    if joins.largest_build > 0.0 {
+        let rules = Optimizer::with_rules(vec![
+            Arc::new(ExtractEquijoinPredicate::new()),
+            Arc::new(OptimizeProjections::new()),
+        ]);
+        plan = rules.optimize(plan, state, |_, _| {})?;
+    }
+    let pushed = plan.transform_up_with_subqueries(|node| {
+        Ok(aggregates::in_scan(&node)?.map_or(Transformed::no(node), Transformed::yes))
+    });
+    Ok((pushed?.data, joins.largest_build))
+}

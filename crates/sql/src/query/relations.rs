@@ -1,0 +1,136 @@
+//! The tables and views that a statement names, and its plan over them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use datafusion::catalog::{CatalogProvider, MemoryCatalogProvider, MemorySchemaProvider, TableProvider};
+use datafusion::common::ResolvedTableReference;
+use datafusion::datasource::ViewTable;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+use datafusion::sql::parser::Statement as Parsed;
+use longshore_core::{Error, Name, Result, TableName};
+use longshore_store::{Budget, Database, Snapshot, View};
+
+use super::names::Names;
+use super::scan::StoredTable;
+use super::state::{CATALOG, new_state};
+use super::{failure, syntax, syscat};
+use crate::{Session, Statement, statements};
+
+/// The catalog in which a table has its row numbers as a last column.
+pub const EDITED: &str = "EDITED";
+
+const DEEPEST_VIEW: usize = 32;
+
+/// Each table is opened once, so all its uses see the same rows.
+pub struct Relations<'a> {
+    pub(super) state: SessionState,
+    pub(super) budget: Budget,
+    session: &'a Session,
+    database: Option<Database>,
+    /// The columns of what has been opened.
+    opened: HashMap<ResolvedTableReference, Vec<Name>>,
+    /// The views that are being planned, outermost first.
+    within: Vec<TableName>,
+}
+
+impl<'a> Relations<'a> {
+    pub fn new(session: &'a Session) -> Result<Self> {
+        let (budget, database) = (session.resources.budget()?, Database::open(&session.database)?);
+        let state = new_state(budget).map_err(failure)?;
+        Ok(Self { state, budget, session, database, opened: HashMap::new(), within: Vec::new() })
+    }
+
+    /// A query's plan and headings.
+    pub(super) fn plan(&mut self, statement: &Statement) -> Result<(LogicalPlan, Vec<String>)> {
+        self.plan_in(statement, &self.session.schema)
+    }
+
+    fn plan_in(&mut self, statement: &Statement, schema: &Name) -> Result<(LogicalPlan, Vec<String>)> {
+        let mut parse = |names: &Names| {
+            let parsed = Parsed::Statement(syntax::parse(&names.resolve(statement), schema)?.into());
+            let mut columns = Vec::new();
+            for reference in self.state.resolve_table_references(&parsed).map_err(failure)? {
+                columns.extend(self.open(reference.resolve(CATALOG, &schema.identity()))?);
+            }
+            Ok::<_, Error>((parsed, Names::of(columns.iter())))
+        };
+        // Which tables there are decides what the other names mean.
+        let (_, names) = parse(&Names::default())?;
+        let (parsed, _) = parse(&names)?;
+        self.state.config_mut().options_mut().catalog.default_schema = schema.identity();
+        let plan = futures::executor::block_on(self.state.statement_to_plan(parsed)).map_err(failure)?;
+        let only_queries = datafusion::prelude::SQLOptions::new().with_allow_ddl(false).with_allow_dml(false);
+        only_queries.with_allow_statements(false).verify_plan(&plan).map_err(failure)?;
+        let headings = names.headings(plan.schema(), statement);
+        Ok((plan, headings))
+    }
+
+    /// Makes a name known to the planner, and returns its columns.
+    fn open(&mut self, reference: ResolvedTableReference) -> Result<Vec<Name>> {
+        if let Some(columns) = self.opened.get(&reference) {
+            return Ok(columns.clone());
+        }
+        let name =
+            TableName { schema: Name::from_catalog(&reference.schema), name: Name::from_catalog(&reference.table) };
+        let database = self.database.as_ref();
+        let (columns, provider): (_, Arc<dyn TableProvider>) =
+            if let Some(snapshot) = database.map_or(Ok(None), |database| database.snapshot(&name))? {
+                let columns = snapshot.table.columns.iter().map(|column| column.name.clone()).collect();
+                (columns, self.stored(snapshot, *reference.catalog == *EDITED)?)
+            } else if let Some(view) = database.map_or(Ok(None), |database| database.view(&name))? {
+                let (plan, _) =
+                    self.plan_view(&view).map_err(|error| Error::refused(format!("view {}: {error}", view.name)))?;
+                (view.columns, Arc::new(ViewTable::new(plan, None)))
+            } else {
+                syscat::open(&name, database)?.ok_or_else(|| Error::no_table(&name, &self.session.database))?
+            };
+        self.register(&reference, provider).map_err(failure)?;
+        Ok(self.opened.entry(reference).or_insert(columns).clone())
+    }
+
+    fn stored(&self, snapshot: Snapshot, has_row_numbers: bool) -> Result<Arc<dyn TableProvider>> {
+        Ok(Arc::new(StoredTable::new(snapshot, has_row_numbers, self.budget)?))
+    }
+
+    fn register(&self, name: &ResolvedTableReference, table: Arc<dyn TableProvider>) -> datafusion::error::Result<()> {
+        let catalogs = self.state.catalog_list();
+        let catalog = catalogs.catalog(&name.catalog).unwrap_or_else(|| Arc::new(MemoryCatalogProvider::new()));
+        let schema = catalog.schema(&name.schema).unwrap_or_else(|| Arc::new(MemorySchemaProvider::new()));
+        schema.register_table(name.table.to_string(), table)?;
+        CatalogProvider::register_schema(&*catalog, &name.schema, schema)?;
+        catalogs.register_catalog(name.catalog.to_string(), catalog);
+        Ok(())
+    }
+
+    /// A view's plan, with its columns under their own names if it has any yet, and its query's headings.
+    fn plan_view(&mut self, view: &View) -> Result<(LogicalPlan, Vec<String>)> {
+        if self.within.iter().any(|outer| outer.is_same(&view.name)) || self.within.len() == DEEPEST_VIEW {
+            return Err(Error::refused(format!("it refers to itself, or views are nested over {DEEPEST_VIEW} deep")));
+        }
+        let [statement] = &statements(&view.sql)?[..] else { return Err(Error::refused("it is not one query")) };
+        self.within.push(view.name.clone());
+        let (plan, headings) = self.plan_in(statement, &view.default_schema)?;
+        self.within.pop();
+        if view.columns.is_empty() {
+            return Ok((plan, headings));
+        }
+        if headings.len() < view.columns.len() {
+            return Err(Error::refused(format!("its query has fewer than {} columns", view.columns.len())));
+        }
+        let columns = plan.schema().columns().into_iter().zip(&view.columns);
+        let renamed = columns.map(|(column, name)| Expr::Column(column).alias(name.identity()));
+        Ok((
+            LogicalPlanBuilder::from(plan).project(renamed).and_then(LogicalPlanBuilder::build).map_err(failure)?,
+            headings,
+        ))
+    }
+
+    /// Tries a new view's query, and returns its headings.
+    pub fn try_view(mut self, view: &View) -> Result<Vec<String>> {
+        let (plan, headings) = self.plan_view(view)?;
+        let options = self.state.config_options();
+        self.state.analyzer().execute_and_check(plan, options, |_, _| {}).map(|_| headings).map_err(failure)
+    }
+}

@@ -1,0 +1,69 @@
+//! Where DataFusion would give another value than Db2, or a wrong one, these rules change the plan first.
+
+mod arithmetic;
+mod comparisons;
+mod durations;
+mod numbers;
+
+use std::sync::Arc;
+
+use datafusion::common::DFSchema;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::config::ConfigOptions;
+use datafusion::error::Result;
+use datafusion::execution::SessionStateBuilder;
+use datafusion::logical_expr::expr_rewriter::NamePreserver;
+use datafusion::logical_expr::utils::merge_schema;
+use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::optimizer::AnalyzerRule;
+use datafusion::optimizer::analyzer::resolve_grouping_function::ResolveGroupingFunction;
+use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
+
+pub use self::arithmetic::checked_operator;
+
+pub fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
+    let rules: Vec<Arc<dyn AnalyzerRule + Send + Sync>> = vec![
+        Arc::new(ResolveGroupingFunction::new()),
+        Arc::new(Rewrite {
+            name: "exact_comparisons",
+            plan: comparisons::rewrite_plan,
+            expression: comparisons::rewrite,
+        }),
+        Arc::new(Rewrite { name: "wide_sums", plan: Ok, expression: arithmetic::widen_sums }),
+        Arc::new(TypeCoercion::new()),
+        Arc::new(Rewrite { name: "checked_arithmetic", plan: Ok, expression: arithmetic::check_overflow }),
+    ];
+    builder.scalar_functions().get_or_insert_default().push(durations::duration().into());
+    builder.expr_planners().get_or_insert_default().push(Arc::new(comparisons::OpaqueComparisons));
+    builder.with_analyzer_rules(rules).with_type_planner(Arc::new(comparisons::MicrosecondTimestamps))
+}
+
+/// A rule that rewrites every expression of a plan and keeps its name.
+#[derive(Debug)]
+struct Rewrite {
+    name: &'static str,
+    /// Called for each node, after `expression`.
+    plan: fn(LogicalPlan) -> Result<LogicalPlan>,
+    /// Called for each expression, innermost first, with the columns that it can see.
+    expression: fn(Expr, &DFSchema) -> Result<Expr>,
+}
+
+impl AnalyzerRule for Rewrite {
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
+        let rewritten = plan.transform_up_with_subqueries(|node| {
+            let (schema, names) = (merge_schema(&node.inputs()), NamePreserver::new(&node));
+            let node = node.map_expressions(|expression| {
+                let name = names.save(&expression);
+                let expression =
+                    expression.transform_up(|part| (self.expression)(part, &schema).map(Transformed::yes))?;
+                Ok(expression.update_data(|expression| name.restore(expression)))
+            })?;
+            (self.plan)(node.data)?.recompute_schema().map(Transformed::yes)
+        });
+        Ok(rewritten?.data)
+    }
+}
