@@ -10,6 +10,7 @@ mod words;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use longshore_core::{Batch, Changes, Column, ColumnType, DEFAULT_SCHEMA, Name, Result};
 use longshore_ops::Resources;
@@ -34,6 +35,8 @@ pub struct Session {
     /// The database's folder, which the first CREATE makes.
     database: PathBuf,
     resources: Resources,
+    /// Started by the first query.
+    engine: OnceLock<query::Engine>,
     /// The schema of names that have none.
     schema: Name,
     /// What distinct types stand for, by their folded names.
@@ -49,8 +52,8 @@ pub struct Session {
 impl Session {
     /// A session on the database in a folder.
     pub fn new(database: PathBuf, resources: Resources) -> Self {
-        let (types, skipped, skips_views, changed) = Default::default();
-        Self { database, resources, schema: Name::plain(DEFAULT_SCHEMA), types, skipped, skips_views, changed }
+        let (engine, types, skipped, skips_views, changed) = Default::default();
+        Self { database, resources, engine, schema: Name::plain(DEFAULT_SCHEMA), types, skipped, skips_views, changed }
     }
 
     /// Runs a statement. A query's result goes to `sink`; anything else may say what it did.

@@ -30,6 +30,7 @@ use tokio::runtime::Runtime;
 pub use self::expression::compile;
 pub use self::relations::{EDITED, Relations};
 pub use self::scan::ROW_NUMBER;
+pub use self::state::Engine;
 use self::state::JoinMethod;
 use crate::words::Words;
 use crate::{ResultSink, Session, Statement};
@@ -44,7 +45,7 @@ pub struct Query {
     rest: SendableRecordBatchStream,
     logical: LogicalPlan,
     physical: Arc<dyn ExecutionPlan>,
-    runtime: Runtime,
+    runtime: Arc<Runtime>,
 }
 
 pub fn execute(statement: &Statement, session: &Session, sink: &mut dyn ResultSink) -> Result<()> {
@@ -78,11 +79,9 @@ impl Query {
 
     fn new(statement: &Statement, mut relations: Relations, runs: bool) -> Result<Self> {
         let (plan, headings) = relations.plan(statement)?;
-        let Relations { mut state, budget, .. } = relations;
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(budget.threads).build();
-        let runtime = runtime.map_err(|error| Error::io("start threads", error))?;
+        let Relations { mut state, runtime, budget, .. } = relations;
         state.mark_start_execution();
-        let (logical, largest_build) = optimize::optimize(&plan, &state).map_err(failure)?;
+        let (logical, largest_build) = optimize::optimize(&plan, &mut state).map_err(failure)?;
         let threads = if state::keeps_load_order(&plan) { 1 } else { budget.threads };
         let mut attempt = |method| {
             state::set_methods(&mut state, Budget { threads, ..budget }, method);

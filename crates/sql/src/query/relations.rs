@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use datafusion::catalog::{CatalogProvider, MemoryCatalogProvider, MemorySchemaProvider, TableProvider};
+use datafusion::catalog::{
+    CatalogProvider, MemoryCatalogProvider, MemoryCatalogProviderList, MemorySchemaProvider, TableProvider,
+};
 use datafusion::common::ResolvedTableReference;
 use datafusion::datasource::ViewTable;
 use datafusion::execution::SessionState;
@@ -14,7 +16,7 @@ use longshore_store::{Budget, Database, Snapshot, View};
 
 use super::names::Names;
 use super::scan::StoredTable;
-use super::state::{CATALOG, new_state};
+use super::state::{CATALOG, Engine};
 use super::{failure, syntax, syscat};
 use crate::{Session, Statement, statements};
 
@@ -26,6 +28,7 @@ const DEEPEST_VIEW: usize = 32;
 /// Each table is opened once, so all its uses see the same rows.
 pub struct Relations<'a> {
     pub(super) state: SessionState,
+    pub(super) runtime: Arc<tokio::runtime::Runtime>,
     pub(super) budget: Budget,
     session: &'a Session,
     database: Option<Database>,
@@ -38,8 +41,13 @@ pub struct Relations<'a> {
 impl<'a> Relations<'a> {
     pub fn new(session: &'a Session) -> Result<Self> {
         let (budget, database) = (session.resources.budget()?, Database::open(&session.database)?);
-        let state = new_state(budget).map_err(failure)?;
-        Ok(Self { state, budget, session, database, opened: HashMap::new(), within: Vec::new() })
+        let Engine { state, runtime } = match session.engine.get() {
+            Some(engine) => engine,
+            None => Engine::new(budget).map(|engine| session.engine.get_or_init(|| engine)).map_err(failure)?,
+        };
+        let (mut state, runtime) = (state.clone(), runtime.clone());
+        state.register_catalog_list(Arc::new(MemoryCatalogProviderList::new()));
+        Ok(Self { state, runtime, budget, session, database, opened: HashMap::new(), within: Vec::new() })
     }
 
     /// A query's plan and headings.

@@ -10,10 +10,14 @@ use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::SessionConfig;
 use longshore_store::Budget;
+use tokio::runtime::Runtime;
 
 use super::rules;
 
 pub const CATALOG: &str = "LONGSHORE";
+
+/// One in so many bytes of the memory is for pages that are read again.
+const POOL_SHARE: usize = 4;
 
 /// How a query's joins are run.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,6 +28,21 @@ pub enum JoinMethod {
     SharedHash,
     /// By sorting both sides, which can spill.
     Sort,
+}
+
+/// What a session's queries share.
+pub struct Engine {
+    pub state: SessionState,
+    pub runtime: Arc<Runtime>,
+}
+
+impl Engine {
+    pub fn new(budget: Budget) -> Result<Self> {
+        longshore_store::keep_pages(budget.memory / POOL_SHARE);
+        let budget = Budget { memory: budget.memory - budget.memory / POOL_SHARE, ..budget };
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(budget.threads).build()?;
+        Ok(Self { state: new_state(budget)?, runtime: runtime.into() })
+    }
 }
 
 pub fn new_state(budget: Budget) -> Result<SessionState> {

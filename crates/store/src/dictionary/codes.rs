@@ -6,11 +6,9 @@ use longshore_core::{Strings, StringsBuilder};
 use super::{CLUSTERED, Dense, Dictionary, REGIONS, partitions};
 use crate::encoding::bitmap::Bitmap;
 use crate::encoding::packing::{Unpacker, width_of};
+use crate::encoding::ranges::FEW_RANGES;
 use crate::encoding::wire::Cursor;
 use crate::encoding::{BLOCK, ints};
-
-/// The most ranges of codes that are compared one by one. More are looked up.
-const FEW_RANGES: usize = 4;
 
 /// Which entries of a dictionary pass a test.
 pub struct Verdicts {

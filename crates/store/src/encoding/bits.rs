@@ -34,10 +34,10 @@ pub fn extract(level: Level, words: &[u64], masks: impl Iterator<Item = u64>) ->
         || {
             let (out, mut end, mut pending) = (&mut out[..], 0, 0);
             for (&word, mask) in words.iter().zip(masks) {
-                let (both, next) =
-                    (u128::from(gathered(level, word, mask)) << (end % 64), end + mask.count_ones() as usize);
-                out[end / 64] = pending | both as u64;
-                pending = if next / 64 > end / 64 { (both >> 64) as u64 } else { pending | both as u64 };
+                let (bits, next) = (gathered(level, word, mask), end + mask.count_ones() as usize);
+                let filled = pending | bits << (end % 64);
+                out[end / 64] = filled;
+                pending = std::hint::select_unpredictable(next / 64 > end / 64, bits >> 1 >> (63 - end % 64), filled);
                 end = next;
             }
             out[end / 64] = pending;

@@ -9,32 +9,37 @@ use bytemuck::Pod;
 use longshore_core::simd::{Level, set_bits};
 
 /// Appends the items whose bit in `masks` is set. There is one mask per 64 items.
-pub fn compress<T: Pod>(level: Level, items: &[T], masks: impl Iterator<Item = u64>, out: &mut Vec<T>) {
-    out.reserve(items.len());
-    for (items, mask) in items.chunks(64).zip(masks) {
-        compress_word(level, items, mask, out);
-    }
+pub fn compress<T: Pod>(level: Level, items: &[T], mut masks: impl Iterator<Item = u64>, out: &mut Vec<T>) {
+    let ((whole, rest), mut kept) = (items.as_chunks::<64>(), [T::zeroed(); 64]);
+    out.reserve(items.len() + 64);
+    level.run(
+        #[inline(always)]
+        || {
+            for (items, mask) in whole.iter().zip(&mut masks) {
+                let end = out.len() + compress_word(level, items, mask, &mut kept);
+                out.extend_from_slice(&kept);
+                out.truncate(end);
+            }
+        },
+    );
+    out.extend(masks.take(1).flat_map(set_bits).filter_map(|position| rest.get(position)));
 }
 
-/// The same for up to 64 items.
+/// The same for 64 items, to the start of `kept`. Returns how many there are.
 #[inline(always)]
-pub fn compress_word<T: Pod>(level: Level, items: &[T], mask: u64, out: &mut Vec<T>) {
-    match (level, <&[T; 64]>::try_from(items)) {
+pub fn compress_word<T: Pod>(level: Level, items: &[T; 64], mut mask: u64, kept: &mut [T; 64]) -> usize {
+    let count = mask.count_ones() as usize;
+    match level {
         #[cfg(target_arch = "x86_64")]
         // SAFETY: the level is proof that the processor has AVX-512.
-        (Level::Avx512 { .. }, Ok(items)) if matches!(size_of::<T>(), 4 | 8) => unsafe {
-            compress_64(items, mask, out)
-        },
-        _ => {
-            let mut kept = [T::zeroed(); 64];
-            let mut count = 0;
-            for position in set_bits(mask & u64::MAX >> (64 - items.len())) {
-                kept[count % 64] = items[position];
-                count += 1;
-            }
-            out.extend_from_slice(&kept[..count]);
-        }
+        Level::Avx512 { .. } if matches!(size_of::<T>(), 1 | 2 | 4 | 8) => unsafe { compress_64(items, mask, kept) },
+        // Taking four at a time, even if fewer are left, spares most branches on how many there are.
+        _ => kept.as_chunks_mut::<4>().0[..count.div_ceil(4).max(1)].iter_mut().flatten().for_each(|kept| {
+            *kept = items[mask.trailing_zeros() as usize % 64];
+            mask &= mask.wrapping_sub(1);
+        }),
     }
+    count
 }
 
 /// Undoes [`compress`]: writes the items over the places of `out` whose bit is set, while there are any.
@@ -79,30 +84,26 @@ fn expand_64<T: Pod>(items: &[T; 64], mask: u64, out: &mut [T; 64]) {
 }
 
 #[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx512f,popcnt")]
+#[target_feature(enable = "avx512f,avx512bw,avx512vbmi2,popcnt")]
 #[inline]
-fn compress_64<T: Pod>(items: &[T; 64], mask: u64, out: &mut Vec<T>) {
+fn compress_64<T: Pod>(items: &[T; 64], mask: u64, out: &mut [T; 64]) {
     use std::arch::x86_64::*;
-    let lanes = size_of::<__m512i>() / size_of::<T>();
-    out.reserve(64);
-    let mut length = out.len();
+    let (lanes, mut length) = (size_of::<__m512i>() / size_of::<T>(), 0);
     for first in (0..64).step_by(lanes) {
-        let mask = mask >> first & ((1 << lanes) - 1);
-        // SAFETY: the load covers `items[first..first + lanes]`. At most `first` items have been
-        // added, so the store ends within the 64 reserved.
+        let mask = mask >> first & u64::MAX >> (64 - lanes);
+        // SAFETY: at most `first` items have been kept, so both vectors lie within their 64 items.
         unsafe {
             let vector = _mm512_loadu_si512(items.as_ptr().add(first).cast());
-            let kept = if lanes == 8 {
-                _mm512_mask_compress_epi64(vector, mask as u8, vector)
-            } else {
-                _mm512_mask_compress_epi32(vector, mask as u16, vector)
+            let kept = match lanes {
+                8 => _mm512_mask_compress_epi64(vector, mask as u8, vector),
+                16 => _mm512_mask_compress_epi32(vector, mask as u16, vector),
+                32 => _mm512_mask_compress_epi16(vector, mask as u32, vector),
+                _ => _mm512_mask_compress_epi8(vector, mask, vector),
             };
             _mm512_storeu_si512(out.as_mut_ptr().add(length).cast(), kept);
         }
         length += mask.count_ones() as usize;
     }
-    // SAFETY: the stores filled every place up to `length` with items.
-    unsafe { out.set_len(length) };
 }
 
 #[cfg(test)]
@@ -132,6 +133,8 @@ mod tests {
 
     #[test]
     fn every_level_keeps_the_named_items() {
+        agrees_with_a_filter(|at| at as u8);
+        agrees_with_a_filter(|at| at as u16);
         agrees_with_a_filter(|at| at as u32);
         agrees_with_a_filter(|at| -(at as i64));
         agrees_with_a_filter(|at| at as i128);

@@ -10,6 +10,8 @@ use longshore_core::values::{float_key, float_of, real_key, real_of};
 use super::Encoding;
 use super::bitmap::Bitmap;
 use super::ints::{self, probes};
+use super::ranges::Ranges;
+use super::select;
 use super::wire::Cursor;
 
 const ALP: u8 = 0;
@@ -120,34 +122,57 @@ fn encode_split<F: Float>(keys: &[i64], out: &mut Vec<u8>) -> Encoding {
     Encoding::FloatBits
 }
 
-/// Reads a stream of `count` keys. No keys take no bytes.
-pub fn decode<F: Float>(cursor: &mut Cursor, count: usize) -> Option<Vec<i64>> {
-    if count == 0 {
+fn exponents<F: Float>(cursor: &mut Cursor) -> Option<Exponents> {
+    Some(Exponents { e: cursor.byte()?, f: cursor.byte()? }).filter(|own| own.e.max(own.f) < F::MAX_EXPONENT)
+}
+
+/// The keys of a stream's wanted values.
+pub fn decode<F: Float>(cursor: &mut Cursor, wanted: &Bitmap) -> Option<Vec<i64>> {
+    if wanted.len() == 0 {
         return Some(Vec::new());
     }
     match cursor.byte()? {
         ALP => {
-            let exponents = Exponents { e: cursor.byte()?, f: cursor.byte()? };
-            (exponents.e.max(exponents.f) < F::MAX_EXPONENT).then_some(())?;
-            let missed = Bitmap::decode(cursor, count)?;
-            let mut keys = ints::decode(cursor, missed.count(false))?;
+            let (exponents, missed) = (exponents::<F>(cursor)?, Bitmap::decode(cursor, wanted.len())?);
+            let mut keys = select::values(cursor, &missed.extract(wanted, false))?;
             vectorized(
                 #[inline(always)]
                 || keys.iter_mut().for_each(|key| *key = F::decode_single(F::narrowed(*key), exponents).key()),
             );
-            let exceptions = ints::decode(cursor, missed.count(true))?;
-            Some(if exceptions.is_empty() { keys } else { missed.join(&keys, &exceptions) })
+            let exceptions = select::values(cursor, &missed.extract(wanted, true))?;
+            Some(if exceptions.is_empty() { keys } else { wanted.extract(&missed, true).join(&keys, &exceptions) })
         }
         SPLIT => {
-            let (leading, fractions) = (ints::decode(cursor, count)?, ints::decode(cursor, count)?);
-            Some(
-                leading
-                    .iter()
-                    .zip(fractions)
-                    .map(|(high, low)| (high >> 1 ^ -(high & 1)) << F::FRACTIONAL_BITS | low)
-                    .collect(),
-            )
+            let (mut keys, fractions) = (select::values(cursor, wanted)?, select::values(cursor, wanted)?);
+            let join = |(high, low): (&mut i64, i64)| *high = (*high >> 1 ^ -(*high & 1)) << F::FRACTIONAL_BITS | low;
+            vectorized(
+                #[inline(always)]
+                || keys.iter_mut().zip(fractions).for_each(join),
+            );
+            Some(keys)
         }
         _ => None,
     }
+}
+
+/// The wanted values whose keys are in a few ranges. ALP's integers rise with their floats, so those are compared.
+pub fn within<F: Float>(cursor: &mut Cursor, wanted: &Bitmap, ranges: &Ranges) -> Option<Bitmap> {
+    if cursor.0.first() != Some(&ALP) {
+        return Some(wanted.deposit(&select::among(&decode::<F>(cursor, wanted)?, ranges), true));
+    }
+    cursor.byte();
+    let (exponents, missed) = (exponents::<F>(cursor)?, Bitmap::decode(cursor, wanted.len())?);
+    let first_reaching = |key: i128| {
+        let (mut low, mut high) = (-(1i128 << (8 * size_of::<F>() - 1)), 1 << (8 * size_of::<F>() - 1));
+        while low < high {
+            let middle = (low + high) >> 1;
+            let reaches = i128::from(F::decode_single(F::narrowed(middle as i64), exponents).key()) >= key;
+            (low, high) = if reaches { (low, middle) } else { (middle + 1, high) };
+        }
+        low
+    };
+    let integers = Ranges::of(ranges.iter().map(|(first, last)| (first_reaching(first), first_reaching(last + 1) - 1)));
+    let passed = missed.deposit(&select::within(cursor, &missed.extract(wanted, false), &integers)?, false);
+    let exceptions = select::among(&ints::decode(cursor, missed.count(true))?, ranges);
+    Some(passed.or(&missed.deposit(&exceptions, true).and(wanted)))
 }

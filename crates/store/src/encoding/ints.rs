@@ -231,7 +231,8 @@ fn divided(values: &[i64], factor: u64) -> Option<Vec<i64>> {
                 let distance = value.wrapping_sub(first);
                 *quotient = (distance >> twos).wrapping_mul(inverse);
                 low_bits |= distance;
-                magnitudes |= quotient.unsigned_abs();
+                // Scans compare quotients, so no distance may have wrapped around.
+                magnitudes |= quotient.unsigned_abs() | ((value ^ first) & (value ^ distance) & i64::MIN) as u64;
             }
             (low_bits, magnitudes)
         },

@@ -9,6 +9,7 @@ pub mod ints;
 pub mod packing;
 pub mod ranges;
 pub mod select;
+mod symbols;
 pub mod text;
 pub mod wire;
 

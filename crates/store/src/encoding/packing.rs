@@ -5,6 +5,8 @@
 
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
+
 use bytemuck::Pod;
 use fastlanes::BitPacking;
 
@@ -50,7 +52,21 @@ pub fn pack<T: Copy>(items: &[T], number: impl Fn(T) -> u64, width: u32, out: &m
 }
 
 /// Room to unpack one block after another.
-pub struct Unpacker(Box<[[u64; BLOCK]; 2]>);
+pub struct Unpacker(Option<Box<Room>>);
+
+/// For a block's packed bytes, its numbers, and those of them that are kept, with slack for whole moves.
+type Room = [[u64; BLOCK + 64]; 3];
+
+thread_local! {
+    /// Clearing new room would take as long as unpacking a small page.
+    static SPARE_ROOM: Cell<Option<Box<Room>>> = const { Cell::new(None) };
+}
+
+impl Drop for Unpacker {
+    fn drop(&mut self) {
+        SPARE_ROOM.set(self.0.take());
+    }
+}
 
 /// A block that is still packed. Its methods take a mask for each 64 numbers, and leave it packed if
 /// those decide.
@@ -58,18 +74,18 @@ pub struct Block<'a> {
     bytes: &'a [u8],
     count: usize,
     width: u32,
-    room: &'a mut [[u64; BLOCK]; 2],
+    room: &'a mut Room,
 }
 
 impl Unpacker {
     pub fn new() -> Self {
-        Self(bytemuck::zeroed_box())
+        Self(SPARE_ROOM.take())
     }
 
     /// Takes the next `count` numbers of `width` bits, at most a block.
     pub fn block<'a, 'b: 'a>(&'a mut self, cursor: &mut Cursor<'b>, count: usize, width: u32) -> Option<Block<'a>> {
         let bytes = cursor.take((count * width as usize).div_ceil(8)).filter(|_| width <= u64::BITS)?;
-        Some(Block { bytes, count, width, room: &mut self.0 })
+        Some(Block { bytes, count, width, room: self.0.get_or_insert_with(bytemuck::zeroed_box) })
     }
 }
 
@@ -84,32 +100,32 @@ macro_rules! in_lanes {
         }
     };
     (@ $block:ident, $lane:ty, $work:ident($($argument:expr),*)) => {{
-        let numbers = $block.unpacked::<$lane>();
+        let (numbers, room) = $block.unpacked::<$lane>();
         vectorized(
             #[inline(always)]
-            move || $work(numbers, $($argument),*),
+            move || $work(numbers, room, $($argument),*),
         )
     }};
 }
 
 impl<'a> Block<'a> {
-    /// Its numbers, and any after them up to a multiple of 64.
-    fn unpacked<L: Lane>(self) -> &'a [[L; 64]] {
-        let [packed, numbers] = self.room.each_mut().map(|room| &mut bytemuck::cast_slice_mut::<u64, L>(room)[..BLOCK]);
+    /// Its numbers with any after them up to a multiple of 64, and room for as many and 64 more.
+    fn unpacked<L: Lane>(self) -> (&'a [[L; 64]], &'a mut [L]) {
+        let [packed, numbers, spare] = self.room.each_mut().map(|room| bytemuck::cast_slice_mut::<u64, L>(room));
+        let numbers = &mut numbers[..self.count.next_multiple_of(64)];
+        bytemuck::cast_slice_mut(packed)[..self.bytes.len()].copy_from_slice(self.bytes);
         if self.width == 0 {
             numbers.fill(L::zeroed());
         } else if self.count < BLOCK {
-            numbers
-                .iter_mut()
-                .zip(unpack_in_sequence(self.bytes, self.width).take(self.count))
-                .for_each(|(lane, number)| *lane = L::truncated(number));
+            vectorized(
+                #[inline(always)]
+                || unpack_in_sequence(bytemuck::cast_slice(packed), self.width as usize, numbers),
+            );
         } else {
-            let packed = &mut packed[..BLOCK * self.width as usize / L::T];
-            bytemuck::cast_slice_mut(packed).copy_from_slice(self.bytes);
             // SAFETY: as in `pack_lanes`, with input and output exchanged.
-            unsafe { L::unchecked_unpack(self.width as usize, packed, numbers) };
+            unsafe { L::unchecked_unpack(self.width as usize, &packed[..BLOCK * self.width as usize / L::T], numbers) };
         }
-        &numbers.as_chunks().0[..self.count.div_ceil(64)]
+        (numbers.as_chunks().0, spare)
     }
 
     /// Appends `item(number)` for each number whose bit is set.
@@ -141,39 +157,38 @@ impl<'a> Block<'a> {
 }
 
 #[inline(always)]
-fn select_lanes<L: Lane, T: Pod>(numbers: &[[L; 64]], masks: &[u64], item: impl Fn(u64) -> T, out: &mut Vec<T>) {
-    let ones: u32 = masks.iter().map(|mask| mask.count_ones()).sum();
-    if ones as usize == 64 * numbers.len() {
-        out.extend(numbers.as_flattened().iter().map(|&number| item(number.into())));
-    } else if ones as usize <= 6 * numbers.len() {
-        // Four numbers are taken from each mask unasked, which spares most branches on how many it has.
-        let (mut kept, mut count) = ([L::zeroed(); BLOCK / 8], 0);
-        for (numbers, mut mask) in numbers.iter().zip(masks.iter().copied()) {
-            let (mut next, end) = (count, count + mask.count_ones() as usize);
-            loop {
-                for at in next..next + 4 {
-                    kept[at % (BLOCK / 8)] = numbers[mask.trailing_zeros() as usize % 64];
-                    mask &= mask.wrapping_sub(1);
-                }
-                next += 4;
-                if mask == 0 {
-                    break;
-                }
-            }
-            count = end;
-        }
-        out.extend(kept[..count].iter().map(|&number| item(number.into())));
+fn select_lanes<L: Lane, T: Pod>(
+    numbers: &[[L; 64]],
+    room: &mut [L],
+    masks: &[u64],
+    item: impl Fn(u64) -> T,
+    out: &mut Vec<T>,
+) {
+    let (level, mut count) = (Level::best(), 0);
+    let kept = if masks.iter().all(|&mask| mask == u64::MAX) {
+        numbers.as_flattened()
     } else {
         for (numbers, &mask) in numbers.iter().zip(masks) {
-            let mut items = [T::zeroed(); 64];
-            (0..64).for_each(|lane| items[lane] = item(numbers[lane].into()));
-            compress_word(Level::best(), &items, mask, out);
+            count += room[count..].first_chunk_mut().map_or(0, |kept| compress_word(level, numbers, mask, kept));
         }
+        &room[..count]
+    };
+    // A loop of `extend` might not be inlined, and so not be compiled for the level.
+    out.reserve(kept.len());
+    for (place, &number) in out.spare_capacity_mut().iter_mut().zip(kept) {
+        place.write(item(number.into()));
     }
+    // SAFETY: so many more places have just been written.
+    unsafe { out.set_len(out.len() + kept.len()) };
 }
 
 #[inline(always)]
-fn retain_lanes<L: Lane>(numbers: &[[L; 64]], masks: &mut [u64], ranges: impl Iterator<Item = (u64, u64)>) {
+fn retain_lanes<L: Lane>(
+    numbers: &[[L; 64]],
+    _: &mut [L],
+    masks: &mut [u64],
+    ranges: impl Iterator<Item = (u64, u64)>,
+) {
     let mut passed = [0; BLOCK / 64];
     for (first, last) in ranges.map(|(first, last)| (L::truncated(first), L::truncated(last))) {
         for (passed, numbers) in passed.iter_mut().zip(numbers) {
@@ -184,7 +199,7 @@ fn retain_lanes<L: Lane>(numbers: &[[L; 64]], masks: &mut [u64], ranges: impl It
 }
 
 #[inline(always)]
-fn look_up_lanes<L: Lane>(numbers: &[[L; 64]], masks: &mut [u64], passes: &[bool; 1 << 16]) {
+fn look_up_lanes<L: Lane>(numbers: &[[L; 64]], _: &mut [L], masks: &mut [u64], passes: &[bool; 1 << 16]) {
     for (mask, numbers) in masks.iter_mut().zip(numbers) {
         *mask &= mask_of(numbers, |number| passes[usize::from(number.into() as u16)]);
     }
@@ -218,13 +233,20 @@ fn pack_in_sequence(numbers: impl Iterator<Item = u64>, width: u32, out: &mut Ve
     out.extend_from_slice(&pending.to_le_bytes()[..filled.div_ceil(8) as usize]);
 }
 
-fn unpack_in_sequence(bytes: &[u8], width: u32) -> impl Iterator<Item = u64> {
-    (0..).step_by(width as usize).map(move |bit: usize| {
-        let rest = &bytes[bit / 8..];
-        let window =
-            rest.first_chunk().copied().unwrap_or_else(|| std::array::from_fn(|at| *rest.get(at).unwrap_or(&0)));
-        (u128::from_le_bytes(window) >> (bit % 8)) as u64 & u64::MAX >> (u64::BITS - width)
-    })
+/// `bytes` must go on for 16 more than the numbers take.
+#[inline(always)]
+fn unpack_in_sequence<L: Lane>(bytes: &[u8], width: usize, numbers: &mut [L]) {
+    let mask = u64::MAX >> (64 - width);
+    // Eight numbers fill whole bytes, and one word holds eight of the narrowest or four of the next.
+    let per_word = if L::T <= 16 { 64 / L::T } else { 1 };
+    for (group, numbers) in numbers.as_chunks_mut::<8>().0.iter_mut().enumerate() {
+        for first in (0..8).step_by(per_word) {
+            let window = bytes[group * width + first * width / 8..].first_chunk().copied().unwrap_or([0; 16]);
+            let (window, skipped) = (u128::from_le_bytes(window), first * width % 8);
+            let word = if L::T < 64 { window as u64 >> skipped } else { (window >> skipped) as u64 };
+            (0..per_word).for_each(|lane| numbers[first + lane] = L::truncated(word >> (lane * width) & mask));
+        }
+    }
 }
 
 #[cfg(test)]
@@ -246,7 +268,14 @@ mod tests {
             );
             assert_eq!(lanes.len(), sequence.len());
             assert_eq!(unpacked, numbers);
-            assert_eq!(unpack_in_sequence(&sequence, width).take(BLOCK).collect::<Vec<_>>(), numbers);
+            let (count, mut unpacked) = (random.usize(1..BLOCK), Vec::new());
+            let wanted = super::super::bitmap::Bitmap::full(count);
+            Unpacker::new().block(&mut Cursor(&sequence), count, width).unwrap().select(
+                wanted.words(),
+                |number| number,
+                &mut unpacked,
+            );
+            assert_eq!(unpacked, numbers[..count]);
         }
     }
 }

@@ -1,5 +1,8 @@
 //! Sets of 64-bit keys, as ranges.
 
+/// Up to so many ranges are compared one by one. Values are looked up in more.
+pub const FEW_RANGES: usize = 10;
+
 /// Ranges that ascend and do not touch. Each has its first and its last key.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ranges(Vec<(i64, i64)>);

@@ -8,7 +8,7 @@ use super::BLOCK;
 use super::bitmap::Bitmap;
 use super::ints::{self, CONSTANT, DEPTH, FRAME, OUTLIERS, RUNS, SCALED};
 use super::packing::Unpacker;
-use super::ranges::Ranges;
+use super::ranges::{FEW_RANGES, Ranges};
 use super::wire::Cursor;
 
 /// The wanted values.
@@ -69,7 +69,7 @@ pub(super) fn values_within(
     }
 }
 
-/// The wanted values that are in a few ranges. No two values may differ by more than 63 bits hold.
+/// The wanted values that are in a few ranges.
 pub fn within(cursor: &mut Cursor, wanted: &Bitmap, ranges: &Ranges) -> Option<Bitmap> {
     test(cursor, wanted, ranges, DEPTH)
 }
@@ -128,12 +128,10 @@ fn test(cursor: &mut Cursor, wanted: &Bitmap, ranges: &Ranges, depth: u8) -> Opt
 
 /// The values that are in some ranges.
 pub fn among(values: &[i64], ranges: &Ranges) -> Bitmap {
-    match *ranges.touching((i64::MIN, i64::MAX)) {
-        ref few @ ([_] | [_, _] | [_, _, _] | [_, _, _, _]) => {
-            few.iter().fold(Bitmap::empty(values.len()), |any, &(first, last)| {
-                any.or(&Bitmap::of(values, move |value| (value >= first) & (value <= last)))
-            })
-        }
+    match ranges.touching((i64::MIN, i64::MAX)) {
+        few if few.len() <= FEW_RANGES => few.iter().fold(Bitmap::empty(values.len()), |any, &(first, last)| {
+            any.or(&Bitmap::of(values, move |value| (value >= first) & (value <= last)))
+        }),
         _ => Bitmap::of(values, |value| ranges.covers((value, value))),
     }
 }

@@ -10,9 +10,10 @@ use std::sync::OnceLock;
 
 use fsst::{Compressor, Decompressor, Symbol};
 use longshore_core::Strings;
-use longshore_core::simd::vectorized;
+use longshore_core::simd::{Level, vectorized};
 use zstd::zstd_safe::{CCtx, CParameter, DCtx};
 
+use super::symbols::{Planes, expand};
 use super::wire::{Cursor, Put};
 use super::{Encoding, ints};
 
@@ -56,6 +57,7 @@ struct SymbolTable {
     count: usize,
     /// Its tables take 160 KB, and readers never need them.
     compressor: OnceLock<Compressor>,
+    planes: OnceLock<Box<Planes>>,
 }
 
 impl SymbolTable {
@@ -67,6 +69,7 @@ impl SymbolTable {
             lengths: parts.lengths,
             count: parts.n_symbols.into(),
             compressor: trained.into(),
+            planes: OnceLock::new(),
         }
     }
 
@@ -163,6 +166,7 @@ impl Recipe {
             lengths: [0; 255],
             count: lengths.len(),
             compressor: OnceLock::new(),
+            planes: OnceLock::new(),
         };
         table.lengths.get_mut(..lengths.len())?.copy_from_slice(lengths);
         for (symbol, &length) in table.symbols.iter_mut().zip(lengths) {
@@ -214,14 +218,13 @@ impl Recipe {
 
     /// Reads a stream of `count` strings.
     pub fn decode(&self, cursor: &mut Cursor, count: usize) -> Option<Strings> {
-        let mut offsets = Vec::with_capacity(count + 1);
-        let mut total = 0i32;
-        offsets.push(total);
-        for length in ints::decode(cursor, count)? {
-            total = total.checked_add_unsigned(length.try_into().ok()?)?;
-            offsets.push(total);
+        let (lengths, mut offsets, mut total, mut all_bits) =
+            (ints::decode(cursor, count)?, vec![0; count + 1], 0i64, 0);
+        for (end, length) in offsets[1..].iter_mut().zip(lengths) {
+            (total, all_bits) = (total.wrapping_add(length), all_bits | length);
+            *end = total as i32;
         }
-        let total = total as usize;
+        let total = ((total | all_bits) >> 31 == 0).then_some(total as usize)?;
         let (stages, stored) = if total == 0 { (0, &[][..]) } else { (cursor.byte()?, cursor.bytes()?) };
         let mut bytes = Cow::Borrowed(stored);
         if stages & ZSTD != 0 {
@@ -231,7 +234,9 @@ impl Recipe {
         }
         if stages & FSST != 0 {
             let table = self.symbols.as_ref()?;
-            bytes = Decompressor::new(&table.symbols, &table.lengths).decompress(&bytes).into();
+            let planes = table.planes.get_or_init(|| Planes::new(&table.symbols, &table.lengths));
+            bytes =
+                expand(Level::best(), planes, &Decompressor::new(&table.symbols, &table.lengths), &bytes, total).into();
         }
         (bytes.len() == total).then(|| Strings { offsets: offsets.into(), bytes: bytes.into_owned().into() })
     }

@@ -1,33 +1,38 @@
 //! Reading and testing some rows of a page. Rows are named by a bit each.
 
+use std::cell::OnceCell;
+
 use arrow_array::{ArrayRef, new_null_array};
 use arrow_buffer::NullBuffer;
 use longshore_core::{ColumnType, Shape, Strings, Values};
 
 use super::{PAGE_DICTIONARY, PLAIN, Plain, TABLE_DICTIONARY, WIDE, synopsis};
 use crate::dictionary::table::ColumnDictionary;
-use crate::dictionary::{Dictionary, Verdicts};
+use crate::dictionary::{Dense, Dictionary, Verdicts};
 use crate::encoding::bitmap::Bitmap;
 use crate::encoding::ranges::Ranges;
 use crate::encoding::select;
 use crate::encoding::wire::Cursor;
+use crate::pool::Bytes;
 
 /// A page's bytes, with what precedes its values read.
 pub struct Page<'a> {
     ty: ColumnType,
     /// The rows that are not NULL.
     pub valid: Bitmap,
-    bytes: Vec<u8>,
+    bytes: Bytes,
     /// Where its synopsis and its values start, and how the values are stored.
     synopsis: usize,
     start: usize,
     kind: u8,
     own_dictionary: Option<Dictionary>,
     shared: &'a ColumnDictionary,
+    /// Plain text can only be decoded whole, so that is done once.
+    texts: OnceCell<Option<Strings>>,
 }
 
 impl<'a> Page<'a> {
-    pub fn open(bytes: Vec<u8>, ty: ColumnType, rows: usize, shared: &'a ColumnDictionary) -> Option<Self> {
+    pub fn open(bytes: Bytes, ty: ColumnType, rows: usize, shared: &'a ColumnDictionary) -> Option<Self> {
         let mut cursor = Cursor(&bytes);
         let (valid, synopsis) = (Bitmap::decode(&mut cursor, rows)?, bytes.len() - cursor.0.len());
         cursor.bytes()?;
@@ -43,6 +48,7 @@ impl<'a> Page<'a> {
             kind,
             own_dictionary,
             shared,
+            texts: OnceCell::new(),
         })
     }
 
@@ -63,6 +69,12 @@ impl<'a> Page<'a> {
         }
     }
 
+    /// All its strings that are not NULL, if they are stored plainly.
+    pub fn texts(&self) -> Option<&Strings> {
+        let decode = || self.shared.recipe.decode(&mut self.cursor(), self.valid.count(true));
+        (self.kind == PLAIN && self.ty.shape() == Shape::Strings).then(|| self.texts.get_or_init(decode).as_ref())?
+    }
+
     /// The values of some rows, without those that are NULL.
     fn dense(&self, rows: &Bitmap) -> Option<Values> {
         let (wanted, cursor, recipe) = (self.valid.extract(rows, true), &mut self.cursor(), &self.shared.recipe);
@@ -79,6 +91,9 @@ impl<'a> Page<'a> {
                         .map(|(high, low)| i128::from(high) << 64 | i128::from(low as u64))
                         .collect(),
                 ));
+            }
+            None if self.ty.shape() == Shape::Strings && wanted.count(true) > 0 => {
+                Dense::Strings(self.texts()?.clone()).select(&wanted)
             }
             None => Plain::decode(self.ty, cursor, &wanted, recipe)?,
         };
@@ -129,15 +144,17 @@ impl<'a> Page<'a> {
         Some(Ok(self.valid.deposit(&passed, true)))
     }
 
-    /// Whether [`Self::within`] can test it, given its bounds.
-    pub fn is_packed(&self, (least, most): (i64, i64)) -> bool {
-        let is_integral = self.ty.shape() == Shape::Ints && !matches!(self.ty, ColumnType::Real | ColumnType::Double);
-        self.kind == PLAIN && is_integral && most.checked_sub(least).is_some()
+    /// Whether [`Self::within`] can test it.
+    pub fn is_packed(&self) -> bool {
+        self.kind == PLAIN && self.ty.shape() == Shape::Ints
     }
 
     /// Those of some rows whose value is in a few ranges.
     pub fn within(&self, rows: &Bitmap, ranges: &Ranges) -> Option<Bitmap> {
-        Some(self.valid.deposit(&select::within(&mut self.cursor(), &self.valid.extract(rows, true), ranges)?, true))
+        Some(
+            self.valid
+                .deposit(&Plain::within(self.ty, &mut self.cursor(), &self.valid.extract(rows, true), ranges)?, true),
+        )
     }
 
     /// Those of some rows whose value passes `test`, which gets no NULLs.

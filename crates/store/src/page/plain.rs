@@ -7,6 +7,7 @@ use crate::dictionary::Dense;
 use crate::encoding::bitmap::Bitmap;
 use crate::encoding::floats::{self, Habit};
 use crate::encoding::ints::Plan;
+use crate::encoding::ranges::Ranges;
 use crate::encoding::select;
 use crate::encoding::text::Recipe;
 use crate::encoding::wire::Cursor;
@@ -39,13 +40,22 @@ impl Plain {
         }
     }
 
+    /// The wanted values of a stream of numbers whose keys are in a few ranges.
+    pub fn within(ty: ColumnType, cursor: &mut Cursor, wanted: &Bitmap, ranges: &Ranges) -> Option<Bitmap> {
+        match ty {
+            ColumnType::Double => floats::within::<f64>(cursor, wanted, ranges),
+            ColumnType::Real => floats::within::<f32>(cursor, wanted, ranges),
+            _ => select::within(cursor, wanted, ranges),
+        }
+    }
+
     /// Reads the wanted values of a stream that nothing follows.
     pub fn decode(ty: ColumnType, cursor: &mut Cursor, wanted: &Bitmap, recipe: &Recipe) -> Option<Dense> {
         let wanted = if wanted.count(true) == 0 { &Bitmap::empty(0) } else { wanted };
         Some(match ty {
             _ if ty.shape() == Shape::Strings => Dense::Strings(recipe.decode(cursor, wanted.len())?).select(wanted),
-            ColumnType::Double => Dense::Ints(wanted.keep(floats::decode::<f64>(cursor, wanted.len())?).into()),
-            ColumnType::Real => Dense::Ints(wanted.keep(floats::decode::<f32>(cursor, wanted.len())?).into()),
+            ColumnType::Double => Dense::Ints(floats::decode::<f64>(cursor, wanted)?.into()),
+            ColumnType::Real => Dense::Ints(floats::decode::<f32>(cursor, wanted)?.into()),
             _ => Dense::Ints(select::values(cursor, wanted)?.into()),
         })
     }

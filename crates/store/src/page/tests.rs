@@ -74,7 +74,7 @@ fn any_page_comes_back_under_any_dictionary_with_a_true_synopsis() {
         for (rows, dictionary) in [(1, &built), (3000, &built), (100, &stored), (2048, &stored)] {
             let (array, mut bytes) = (column(&mut random, ty, rows, family), Vec::new());
             let summary = encoder.encode(ty, &array, dictionary.column(0).unwrap(), &mut bytes);
-            let page = Page::open(bytes, ty, rows, stored.column(0).unwrap()).unwrap();
+            let page = Page::open(bytes.into(), ty, rows, stored.column(0).unwrap()).unwrap();
             let decoded = page.array(&Bitmap::full(rows)).unwrap();
             assert_eq!(decoded.to_data(), array.to_data(), "{ty} as {:?}", summary.encoding);
             seen.insert(summary.encoding);

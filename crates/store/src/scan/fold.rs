@@ -91,6 +91,21 @@ impl Axis {
     }
 }
 
+/// Turns codes into slots, given the slots on the axes before theirs.
+#[inline(always)]
+fn nest(codes: &mut [u32], outer: Option<&[u32]>, length: u32, places: u32, spare: u32) {
+    let place = |code: u32| code.min(length).max(spare * u32::from(code == length));
+    match outer {
+        None => codes.iter_mut().for_each(|code| *code = place(*code).min(spare)),
+        Some(outer) => {
+            let outermost = spare.div_ceil(places.max(1));
+            for (code, &outer) in codes.iter_mut().zip(outer) {
+                *code = (outer.min(outermost) * places + place(*code)).min(spare);
+            }
+        }
+    }
+}
+
 fn slots_of(axes: &[Axis]) -> u64 {
     axes.iter().fold(1, |slots, axis| slots.saturating_mul(axis.places()))
 }
@@ -218,15 +233,9 @@ impl Fold {
                     Some(places)
                 }
             })?;
-            let place = move |code: u32| if code == length { spare } else { code.min(length) };
             vectorized(
                 #[inline(always)]
-                || match &slots {
-                    None => own.iter_mut().for_each(|own| *own = place(*own).min(spare)),
-                    Some(outer) => own.iter_mut().zip(outer).for_each(|(own, &outer)| {
-                        *own = if outer == spare { spare } else { (outer * places + place(*own)).min(spare) };
-                    }),
-                },
+                || nest(&mut own, slots.as_deref(), length, places, spare),
             );
             slots = Some(own);
         }
@@ -273,9 +282,9 @@ impl Fold {
             }
         }
         let is_small = least.unsigned_abs().max(most.unsigned_abs()) < i64::MAX as u64 / STRIDE as u64;
-        let (mut room, count) = ([0; STRIDE], scan.len());
+        let (mut room, count) = (vec![0; term.depth() * STRIDE], scan.len());
         for rows in (0..count).step_by(STRIDE).map(|first| first..count.min(first + STRIDE)) {
-            let values = term.compute(decoded, rows.start, &mut room[..rows.len()]);
+            let values = term.compute(decoded, rows.clone(), &mut room);
             let valid = valid.as_ref().map(|valid| valid.part(rows.clone()));
             self.add_values(measure, slots.map(|slots| &slots[rows]), values, valid, is_small);
         }

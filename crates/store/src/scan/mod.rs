@@ -28,7 +28,7 @@ use crate::page::{Page, PageSummary};
 /// What a scan of one group has done.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Effort {
-    /// The pages that were read from disk.
+    /// The pages that were read.
     pub pages_read: usize,
     /// The rows that a synopsis has ruled out.
     pub rows_skipped: usize,
@@ -73,8 +73,7 @@ impl<'a> GroupScan<'a> {
     fn with_page<T>(&mut self, column: usize, read: impl FnOnce(&Page, &Bitmap) -> Option<T>) -> Result<T> {
         let position = self.pages.iter().position(|(known, _)| *known == column).unwrap_or(self.pages.len());
         if position == self.pages.len() {
-            let file = self.file.take().map_or_else(|| self.group.open(), Ok)?;
-            self.pages.push((column, self.group.page(self.file.insert(file), column)?));
+            self.pages.push((column, self.group.page(&mut self.file, column)?));
             self.effort.pages_read += 1;
         }
         read(&self.pages[position].1, &self.rows).ok_or_else(|| self.group.senseless(column))

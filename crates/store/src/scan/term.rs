@@ -1,5 +1,7 @@
 //! Arithmetic on exact numbers in 64 bits, for pages whose bounds show that it cannot overflow.
 
+use std::ops::Range;
+
 use arrow_buffer::ScalarBuffer;
 use longshore_core::simd::vectorized;
 
@@ -17,6 +19,9 @@ pub enum Term {
     /// A term whose type has these bounds.
     Bounded(Box<Term>, (i128, i128)),
 }
+
+/// Decoded columns, each with its position.
+type Columns = [(usize, ScalarBuffer<i64>)];
 
 /// Terms are computed on so many rows at a time, so that their parts stay in cache.
 pub const STRIDE: usize = 1024;
@@ -53,45 +58,61 @@ impl Term {
         }
     }
 
-    /// Its values in the rows from `first` on: either a column's own, or written to `out`.
-    pub(super) fn compute<'a>(
-        &self,
-        columns: &'a [(usize, ScalarBuffer<i64>)],
-        first: usize,
-        out: &'a mut [i64],
-    ) -> &'a [i64] {
+    /// The strides of room that computing it takes.
+    pub(super) fn depth(&self) -> usize {
         match self {
-            Self::Column(column) => columns
-                .iter()
-                .find(|(own, _)| own == column)
-                .map_or(&[][..], |(_, values)| &values[first..first + out.len()]),
-            Self::Constant(number) => (out.fill(*number), out).1,
-            Self::Bounded(term, _) => term.compute(columns, first, out),
-            Self::Sum(parts) => combine(parts, columns, first, out, i64::wrapping_add),
-            Self::Product(parts) => combine(parts, columns, first, out, i64::wrapping_mul),
+            Self::Column(_) | Self::Constant(_) => 1,
+            Self::Bounded(term, _) => term.depth(),
+            Self::Sum(parts) | Self::Product(parts) => parts[0].depth().max(parts[1].depth()) + 1,
+        }
+    }
+
+    /// Its values in up to a stride of rows: either a column's own, or written to the start of `room`.
+    pub(super) fn compute<'a>(&self, columns: &'a Columns, rows: Range<usize>, room: &'a mut [i64]) -> &'a [i64] {
+        match self {
+            Self::Column(column) => {
+                columns.iter().find(|(own, _)| own == column).map_or(&[], |(_, values)| &values[rows])
+            }
+            Self::Constant(number) => (room[..rows.len()].fill(*number), &room[..rows.len()]).1,
+            Self::Bounded(term, _) => term.compute(columns, rows, room),
+            Self::Sum(parts) => combine(parts, columns, rows, room, i64::wrapping_add),
+            Self::Product(parts) => combine(parts, columns, rows, room, i64::wrapping_mul),
         }
     }
 }
 
 fn combine<'a>(
     parts: &[Term; 2],
-    columns: &[(usize, ScalarBuffer<i64>)],
-    first: usize,
-    out: &'a mut [i64],
-    with: impl Fn(i64, i64) -> i64,
+    columns: &Columns,
+    rows: Range<usize>,
+    room: &'a mut [i64],
+    with: impl Fn(i64, i64) -> i64 + Copy,
 ) -> &'a [i64] {
-    let room = |term: &Term| if let Term::Column(_) = term { Vec::new() } else { vec![0; out.len()] };
-    let own = |term: &Term| {
-        if let Term::Column(column) = term { columns.iter().find(|(own, _)| own == column) } else { None }
-    };
-    let (mut left_room, mut right_room) = (room(&parts[0]), room(&parts[1]));
-    let left =
-        own(&parts[0]).map_or_else(|| parts[0].compute(columns, first, &mut left_room), |(_, values)| &values[first..]);
-    let right = own(&parts[1])
-        .map_or_else(|| parts[1].compute(columns, first, &mut right_room), |(_, values)| &values[first..]);
-    vectorized(
-        #[inline(always)]
-        || out.iter_mut().zip(left.iter().zip(right)).for_each(|(out, (&left, &right))| *out = with(left, right)),
-    );
+    let (out, room) = room.split_at_mut(STRIDE);
+    let out = &mut out[..rows.len()];
+    match parts {
+        &[Term::Constant(constant), ref other] | &[ref other, Term::Constant(constant)] => {
+            let values = other.compute(columns, rows, room);
+            vectorized(
+                #[inline(always)]
+                || each(out, values, move |_, value| with(value, constant)),
+            );
+        }
+        [left, right] => {
+            out.copy_from_slice(left.compute(columns, rows.clone(), room));
+            let values = right.compute(columns, rows, room);
+            vectorized(
+                #[inline(always)]
+                || each(out, values, with),
+            );
+        }
+    }
     out
+}
+
+#[inline(always)]
+fn each(out: &mut [i64], values: &[i64], with: impl Fn(i64, i64) -> i64) {
+    for (out, &value) in out.iter_mut().zip(values) {
+        *out = with(*out, value);
+    }
 }

@@ -7,15 +7,12 @@ use arrow_buffer::BooleanBuffer;
 use longshore_core::{ColumnType, Error, Result, Shape, Values};
 use parking_lot::Mutex;
 
-use super::GroupScan;
+use super::{GroupScan, Pattern};
 use crate::dictionary::{Dictionary, Verdicts};
 use crate::encoding::bitmap::Bitmap;
-use crate::encoding::ranges::Ranges;
+use crate::encoding::ranges::{FEW_RANGES, Ranges};
 use crate::encoding::select;
 use crate::page::{Page, synopsis};
-
-/// More ranges than this are not compared one by one.
-const FEW_RANGES: usize = 4;
 
 type Evaluate = Box<dyn Fn(ArrayRef) -> Result<BooleanBuffer> + Send + Sync>;
 
@@ -29,6 +26,8 @@ pub struct Test {
     /// Whether NULL passes, unless trying that fails.
     passes_null: Option<bool>,
     evaluate: Evaluate,
+    /// A quicker way to the same outcome.
+    pattern: Option<Pattern>,
     /// The bounds of the column's values, if those are few enough to try each once, and the outcome.
     domain: Option<(i64, i64)>,
     of_domain: OnceLock<Option<Vec<bool>>>,
@@ -48,6 +47,7 @@ impl Test {
             is_exact: false,
             passes_null,
             evaluate,
+            pattern: None,
             domain: None,
             of_domain,
             of_dictionaries,
@@ -57,6 +57,11 @@ impl Test {
     /// States the keys of all values that pass. With `is_exact`, every value with such a key does.
     pub fn with_keys(self, keys: Ranges, is_exact: bool) -> Self {
         Self { is_exact: is_exact && (self.ty.shape() == Shape::Ints || keys == Ranges::all()), keys, ..self }
+    }
+
+    /// States the pattern of a test that is LIKE.
+    pub fn with_pattern(self, pattern: Option<Pattern>) -> Self {
+        Self { pattern, ..self }
     }
 
     /// States the bounds of the column's keys, and the rows of its table.
@@ -96,6 +101,9 @@ impl Test {
     }
 
     fn evaluated(&self, values: Values) -> Result<Bitmap> {
+        if let (Values::Strings(texts), Some(pattern)) = (&values, &self.pattern) {
+            return Ok(pattern.passes(texts, &Bitmap::full(texts.len())));
+        }
         let (count, passed) = (values.len(), (self.evaluate)(values.into_array(self.ty, None)?)?);
         (passed.len() == count)
             .then(|| Bitmap::from_arrow(&passed))
@@ -142,12 +150,22 @@ impl Test {
     }
 
     /// Those of some rows that are not NULL and pass, and how many values were decoded for that.
-    fn apply_to(&self, page: &Page, rows: &Bitmap, bounds: (i64, i64)) -> Option<Result<(Bitmap, usize)>> {
+    fn apply_to(&self, page: &Page, rows: &Bitmap) -> Option<Result<(Bitmap, usize)>> {
         let mut decoded = 0;
         let test = |values: Values| (decoded = values.len(), self.apply(values)).1;
         let passed = match page.dictionary().and_then(|(dictionary, is_shared)| self.verdicts(dictionary, is_shared)) {
             Some(verdicts) => page.with_codes(rows, &verdicts, test)?,
-            None if self.is_comparison() && page.is_packed(bounds) => Ok(page.within(rows, &self.keys)?),
+            None if self.is_comparison() && page.is_packed() => Ok(page.within(rows, &self.keys)?),
+            // One search through all text is quicker than first gathering a good part of it.
+            None if let Some((pattern, texts)) = self
+                .pattern
+                .as_ref()
+                .filter(|_| 4 * rows.count(true) > rows.len())
+                .and_then(|pattern| Some((pattern, page.texts()?))) =>
+            {
+                decoded = texts.len();
+                Ok(page.valid.deposit(&pattern.passes(texts, &page.valid.extract(rows, true)), true))
+            }
             None => page.with_values(rows, test)?,
         };
         Some(passed.map(|passed| (passed, decoded)))
@@ -189,10 +207,7 @@ impl GroupScan<'_> {
             if candidates.count(true) == 0 {
                 return Some(Ok((nulls, skipped, 0)));
             }
-            Some(
-                test.apply_to(page, &candidates, summary.bounds)?
-                    .map(|(passed, decoded)| (passed.or(&nulls), skipped, decoded)),
-            )
+            Some(test.apply_to(page, &candidates)?.map(|(passed, decoded)| (passed.or(&nulls), skipped, decoded)))
         })??;
         (self.rows, self.effort.rows_skipped) = (passed, self.effort.rows_skipped + skipped);
         self.effort.values_decoded += decoded;

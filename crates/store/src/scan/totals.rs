@@ -4,7 +4,7 @@ use longshore_core::simd::vectorized;
 use longshore_core::values::float_of;
 
 /// With so few slots, a vector pass for each beats adding row by row.
-const FEW_SLOTS: usize = 8;
+const FEW_SLOTS: usize = 12;
 
 /// What is kept of a measure's values.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,6 +51,17 @@ pub fn count(counts: &mut [i64], slots: Slots, rows: usize) {
     }
 }
 
+/// One slot's share of some values. Masks keep this free of branches.
+#[inline(always)]
+fn reduce_slot(slots: &[u32], values: &[i64], own: u32, neutral: i64, with: impl Fn(i64, i64) -> i64) -> i64 {
+    let (length, mut total) = (slots.len().min(values.len()), neutral);
+    for row in 0..length {
+        let mask = -i64::from(slots[row] == own);
+        total = with(total, values[row] & mask | neutral & !mask);
+    }
+    total
+}
+
 #[inline(always)]
 fn reduce<T>(
     totals: &mut [T],
@@ -68,18 +79,16 @@ fn reduce<T>(
                 || values.iter().fold(neutral, |total, &value| with(total, value)),
             ),
         ),
-        Some(slots) if totals.len() <= FEW_SLOTS => (0..).zip(totals).for_each(|(own, total)| {
-            let part = vectorized(
-                #[inline(always)]
-                move || {
-                    slots
-                        .iter()
-                        .zip(values)
-                        .fold(neutral, |total, (&slot, &value)| with(total, if slot == own { value } else { neutral }))
-                },
-            );
-            add(total, part);
-        }),
+        // The last slot's totals are never used.
+        Some(slots) if totals.len() <= FEW_SLOTS => {
+            (0..totals.len() as u32 - 1).zip(totals).for_each(|(own, total)| {
+                let part = vectorized(
+                    #[inline(always)]
+                    move || reduce_slot(slots, values, own, neutral, with),
+                );
+                add(total, part);
+            })
+        }
         Some(slots) => slots.iter().zip(values).for_each(|(&slot, &value)| add(&mut totals[slot as usize], value)),
     }
 }

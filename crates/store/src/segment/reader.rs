@@ -148,10 +148,6 @@ impl RowGroup {
         self.segment.dictionary.column(column)
     }
 
-    pub(crate) fn open(&self) -> Result<FileReader<'_>> {
-        FileReader::open(&self.segment.path)
-    }
-
     pub(crate) fn senseless(&self, column: usize) -> Error {
         Error::damaged(
             &self.segment.path,
@@ -159,17 +155,23 @@ impl RowGroup {
         )
     }
 
-    pub(crate) fn page(&self, file: &FileReader, column: usize) -> Result<Page<'_>> {
+    /// `file` is opened if need be, and stays so for further pages.
+    pub(crate) fn page<'a>(&'a self, file: &mut Option<FileReader<'a>>, column: usize) -> Result<Page<'a>> {
         let ((ty, _), dictionary) = (self.summary(column)?, self.dictionary(column)?);
-        Page::open(file.read(self.entry()?.0.pages[column].0)?, ty, self.rows(), dictionary)
+        let (path, (extent, _)) = (&self.segment.path, self.entry()?.0.pages[column]);
+        let read = || {
+            let open = file.take().map_or_else(|| FileReader::open(path), Ok)?;
+            file.insert(open).read(extent)
+        };
+        Page::open(crate::pool::page(path, extent.offset, read)?, ty, self.rows(), dictionary)
             .ok_or_else(|| self.senseless(column))
     }
 
     fn read_rows(&self, columns: &[(usize, ColumnType)], rows: &Bitmap) -> Result<Batch> {
-        let file = self.open()?;
+        let mut file = None;
         let read = |&(column, ty): &(usize, ColumnType)| {
             widen(
-                self.page(&file, column)?.array(rows).ok_or_else(|| self.senseless(column))?,
+                self.page(&mut file, column)?.array(rows).ok_or_else(|| self.senseless(column))?,
                 self.summary(column)?.0,
                 ty,
             )

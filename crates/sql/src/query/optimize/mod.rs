@@ -8,7 +8,7 @@ mod search;
 
 use std::sync::Arc;
 
-use datafusion::common::tree_node::Transformed;
+use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
 use datafusion::error::Result;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
@@ -19,7 +19,17 @@ use datafusion::optimizer::optimize_projections::OptimizeProjections;
 use self::joins::Joins;
 
 /// The plan to run, and about how many rows the largest of its hash tables gets.
-pub fn optimize(plan: &LogicalPlan, state: &SessionState) -> Result<(LogicalPlan, f64)> {
+pub fn optimize(plan: &LogicalPlan, state: &mut SessionState) -> Result<(LogicalPlan, f64)> {
+    // Further passes are for what one rule frees for another, which takes more than one table.
+    let mut is_simple = true;
+    plan.apply_with_subqueries(|node| {
+        is_simple &=
+            node.inputs().len() < 2 && !matches!(node, LogicalPlan::Subquery(_) | LogicalPlan::SubqueryAlias(_));
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    if is_simple {
+        state.config_mut().options_mut().optimizer.max_passes = 1;
+    }
     let mut joins = Joins::new(state);
     let mut plan = joins.arrange(state.optimize(plan)?)?;
     if joins.largest_build > 0.0 {

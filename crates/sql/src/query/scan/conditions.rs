@@ -114,26 +114,17 @@ impl Formula {
 
 fn is_true(values: &ArrayRef) -> longshore_core::Result<BooleanBuffer> {
     let values = cast(values, &DataType::Boolean).map_err(failure)?;
-    Ok(valid_only(values.as_boolean().values().clone(), values.as_ref()))
-}
-
-fn valid_only(bits: BooleanBuffer, array: &dyn Array) -> BooleanBuffer {
-    array.nulls().map_or(bits.clone(), |nulls| &bits & nulls.inner())
+    let bits = values.as_boolean().values();
+    Ok(values.nulls().map_or(bits.clone(), |nulls| bits & nulls.inner()))
 }
 
 fn test_of(table: &StoredTable, column: usize, condition: PhysicalExprRef) -> Result<Test> {
     let (ty, snapshot) = (table.ty(column), &table.snapshot);
     let (keys, is_exact) = keys_of(&condition, ty);
-    let like = like_pattern(&condition).and_then(|(pattern, negated)| Some((Pattern::new(pattern)?, negated)));
+    let pattern = like_pattern(&condition).and_then(|(pattern, is_negated)| Pattern::new(pattern, is_negated));
     let formula = Formula::new(table, condition)?;
-    let evaluate = move |values: ArrayRef| match (&like, values.as_string_opt()) {
-        (Some((pattern, negated)), Some(texts)) => {
-            let matches = pattern.matches(texts);
-            Ok(valid_only(if *negated { !&matches } else { matches }, texts))
-        }
-        _ => is_true(&formula.of_arrays(vec![values.clone()], values.len())?),
-    };
-    let test = Test::new(column, ty, Box::new(evaluate)).with_keys(keys, is_exact);
+    let evaluate = move |values: ArrayRef| is_true(&formula.of_arrays(vec![values.clone()], values.len())?);
+    let test = Test::new(column, ty, Box::new(evaluate)).with_keys(keys, is_exact).with_pattern(pattern);
     Ok(if test.is_comparison() {
         test
     } else {

@@ -1,0 +1,59 @@
+//! The buffer pool: pages that a process keeps for its later queries.
+//!
+//! Files never change and no name is used twice, so nothing here can be stale. A page is kept when it is read
+//! for the second time, so that a single scan pays for no memory.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+use longshore_core::Result;
+use parking_lot::Mutex;
+
+/// What remembering a page costs, in bytes.
+const ENTRY: usize = 64;
+
+pub type Bytes = Arc<Vec<u8>>;
+
+#[derive(Default)]
+struct Pool {
+    limit: usize,
+    size: usize,
+    /// By file and offset. A page that has been read once has no bytes.
+    files: HashMap<PathBuf, HashMap<u64, Option<Bytes>>>,
+}
+
+static POOL: LazyLock<Mutex<Pool>> = LazyLock::new(Mutex::default);
+
+/// Lets this process keep so many bytes of pages in memory. At first it keeps none.
+pub fn keep_pages(limit: usize) {
+    POOL.lock().limit = limit;
+}
+
+impl Pool {
+    fn add(&mut self, file: &Path, offset: u64, bytes: Option<Bytes>) {
+        let size_of = |bytes: &Option<Bytes>| ENTRY + bytes.as_ref().map_or(0, |bytes| bytes.len());
+        self.size += size_of(&bytes);
+        self.size -= self.files.entry(file.to_owned()).or_default().insert(offset, bytes).as_ref().map_or(0, size_of);
+        // Any file will do, as a scan that is larger than the pool would defeat an order of use.
+        while let Some((_, pages)) = self.files.extract_if(|_, _| self.size > self.limit).next() {
+            self.size -= pages.values().map(size_of).sum::<usize>();
+        }
+    }
+}
+
+/// The page at an offset of a file, from the pool or else from `read`.
+pub fn page(file: &Path, offset: u64, read: impl FnOnce() -> Result<Vec<u8>>) -> Result<Bytes> {
+    let (known, is_used) = {
+        let pool = POOL.lock();
+        (pool.files.get(file).and_then(|pages| pages.get(&offset)).cloned(), pool.limit > 0)
+    };
+    if let Some(Some(bytes)) = known {
+        return Ok(bytes);
+    }
+    let bytes = Arc::new(read()?);
+    if is_used {
+        POOL.lock().add(file, offset, known.map(|_| bytes.clone()));
+    }
+    Ok(bytes)
+}
