@@ -32,7 +32,7 @@ pub use keys::Budget;
 pub use load::{Checked, DictionaryChoice, Draft, Duplicates, Load, Loading, Sample};
 use longshore_core::Result;
 pub use pool::keep_pages;
-pub use scan::{Effort, Fold, Folded, Function, GroupScan, Measure, Pattern, Term, Test, Total};
+pub use scan::{Effort, Fold, Folded, Function, GroupScan, Measure, Members, Pattern, Term, Test, Total};
 pub use segment::{Partition, RowGroup, SegmentInfo};
 pub use snapshot::Snapshot;
 pub use views::View;

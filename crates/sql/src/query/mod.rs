@@ -84,8 +84,8 @@ impl Query {
         let (logical, largest_build) = optimize::optimize(&plan, &mut state).map_err(failure)?;
         let threads = if state::keeps_load_order(&plan) { 1 } else { budget.threads };
         let mut attempt = |method| {
-            state::set_methods(&mut state, Budget { threads, ..budget }, method);
-            runtime.block_on(first_rows(&logical, &state, runs))
+            state::set_methods(&mut state, Budget { threads, ..budget }, method, largest_build);
+            runtime.block_on(first_rows(&logical, &mut state, runs))
         };
         let is_shared = threads > SHARED_BUILD.0 && largest_build > SHARED_BUILD.1;
         let (physical, first, rest) =
@@ -122,10 +122,12 @@ impl Query {
 
 async fn first_rows(
     plan: &LogicalPlan,
-    state: &SessionState,
+    state: &mut SessionState,
     runs: bool,
 ) -> datafusion::error::Result<(Arc<dyn ExecutionPlan>, Option<RecordBatch>, SendableRecordBatchStream)> {
-    let physical = state.query_planner().create_physical_plan(plan, state).await?;
+    let mut keys = scan::JoinKeys::default();
+    let physical = keys.gather(state.query_planner().create_physical_plan(plan, state).await?)?;
+    state.config_mut().set_extension(Arc::new(keys));
     let mut batches = match runs {
         true => execute_stream(physical.clone(), state.task_ctx())?,
         false => Box::pin(datafusion::physical_plan::EmptyRecordBatchStream::new(physical.schema())),

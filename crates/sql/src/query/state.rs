@@ -60,12 +60,20 @@ pub fn new_state(budget: Budget) -> Result<SessionState> {
         .build())
 }
 
-pub fn set_methods(state: &mut SessionState, Budget { threads, memory }: Budget, joins: JoinMethod) {
+pub fn set_methods(
+    state: &mut SessionState,
+    Budget { threads, memory }: Budget,
+    joins: JoinMethod,
+    largest_build: f64,
+) {
     let options = state.config_mut().options_mut();
     options.optimizer.repartition_joins = joins != JoinMethod::Hash;
     options.optimizer.prefer_hash_join = joins != JoinMethod::Sort;
     // DataFusion sorts for a join only if there are several partitions.
     options.execution.target_partitions = threads.max(if joins == JoinMethod::Sort { 2 } else { 1 });
+    // Keys are looked up in an array, of four bytes for each in their span, while that takes little of the memory.
+    options.execution.perfect_hash_join_small_build_threshold = memory >> 12;
+    options.execution.perfect_hash_join_min_key_density = (64.0 * largest_build / memory as f64).clamp(0.02, 0.15);
     let reserved = &mut options.execution.sort_spill_reservation_bytes;
     *reserved = (*reserved).min(memory / 16 / threads);
 }

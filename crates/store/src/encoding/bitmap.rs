@@ -243,6 +243,24 @@ impl Bitmap {
         (start == self.length).then_some(repeated)
     }
 
+    /// The same for only the places that are set in another bitmap.
+    pub fn runs_at(&self, wanted: &Self, values: &[i64]) -> Option<Vec<i64>> {
+        let (mut picked, mut before) = (Vec::with_capacity(wanted.ones), 0);
+        vectorized(
+            #[inline(always)]
+            || {
+                for (&ends, &wanted) in self.words.iter().zip(&wanted.words) {
+                    for bit in set_bits(wanted) {
+                        picked.push(*values.get(before + (ends & !(u64::MAX << bit)).count_ones() as usize)?);
+                    }
+                    before += ends.count_ones() as usize;
+                }
+                Some(())
+            },
+        )?;
+        Some(picked)
+    }
+
     /// The same for each run's bit.
     pub fn over_runs(&self, of_runs: &Self) -> Self {
         let (at_ends, mut words, mut carry) = (self.deposit(of_runs, true), vec![0; self.words.len()], false);
@@ -254,6 +272,18 @@ impl Bitmap {
             *word = (!sum & inner | passed).reverse_bits();
         }
         Self::new(words, self.length)
+    }
+
+    /// A bit for each run, set if any of its bits in another bitmap is.
+    pub fn runs_with(&self, bits: &Self) -> Self {
+        let mut carry = false;
+        // Adding carries a run's set bits through to its end.
+        let at_end = |(&ends, &bits): (&u64, &u64)| {
+            let sum;
+            (sum, carry) = (!ends).carrying_add(bits & !ends, carry);
+            sum | bits
+        };
+        self.extract(&Self::new(self.words.iter().zip(&bits.words).map(at_end).collect(), self.length), true)
     }
 
     /// The kind of bit that is stored by position, if either is.

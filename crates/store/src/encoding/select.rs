@@ -56,6 +56,13 @@ pub(super) fn values_within(
             let large = values_within(cursor, &outliers.extract(wanted, true), depth, (first, factor))?;
             Some(wanted.extract(&outliers, true).join(&small, &large))
         }
+        Some(&RUNS) if 4 * wanted.count(true) < count => {
+            cursor.byte();
+            let ends = Bitmap::decode(cursor, count)?;
+            let of_runs =
+                values_within(cursor, &Bitmap::full(ends.count(true)), depth.checked_sub(1)?, (first, factor))?;
+            ends.runs_at(wanted, &of_runs)
+        }
         _ => {
             let mut values = wanted.keep(ints::decode_within(cursor, count, depth)?);
             if (first, factor) != (0, 1) {
@@ -124,6 +131,15 @@ fn test(cursor: &mut Cursor, wanted: &Bitmap, ranges: &Ranges, depth: u8) -> Opt
             Some(among(&ints::decode_within(cursor, count, depth)?, ranges).and(wanted))
         }
     }
+}
+
+/// If a stream is stored as runs: their ends, a bit for each that has a wanted value, and the values of those.
+pub fn runs(cursor: &mut Cursor, wanted: &Bitmap) -> Option<(Bitmap, Bitmap, Vec<i64>)> {
+    cursor.byte().filter(|&scheme| scheme == RUNS)?;
+    let ends = Bitmap::decode(cursor, wanted.len())?;
+    let runs = ends.runs_with(wanted);
+    let values = values_within(cursor, &runs, DEPTH - 1, (0, 1))?;
+    Some((ends, runs, values))
 }
 
 /// The values that are in some ranges.

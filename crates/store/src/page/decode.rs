@@ -163,6 +163,15 @@ impl<'a> Page<'a> {
         rows: &Bitmap,
         test: impl FnOnce(Values) -> Result<Bitmap, E>,
     ) -> Option<Result<Bitmap, E>> {
+        let (wanted, is_integral) =
+            (self.valid.extract(rows, true), !matches!(self.ty, ColumnType::Real | ColumnType::Double));
+        // A run's value is tested once.
+        if let Some((ends, runs, values)) =
+            (self.is_packed() && is_integral).then(|| select::runs(&mut self.cursor(), &wanted)).flatten()
+        {
+            let spread = |passed| self.valid.deposit(&ends.over_runs(&runs.deposit(&passed, true)).and(&wanted), true);
+            return Some(test(Values::Ints(values.into())).map(spread));
+        }
         Some(test(self.dense(rows)?).map(|passed| self.valid.clone().and(rows).deposit(&passed, true)))
     }
 }

@@ -6,6 +6,7 @@
 //! aggregates those without making arrays of them.
 
 mod fold;
+mod members;
 mod pattern;
 mod term;
 mod test;
@@ -16,6 +17,7 @@ use arrow_buffer::BooleanBuffer;
 use longshore_core::{Batch, ColumnType, Error, Result, Table, widen};
 
 pub use self::fold::{Fold, Folded, Measure};
+pub use self::members::Members;
 pub use self::pattern::Pattern;
 pub use self::term::Term;
 pub use self::test::Test;

@@ -7,7 +7,7 @@ use arrow_buffer::BooleanBuffer;
 use longshore_core::{ColumnType, Error, Result, Shape, Values};
 use parking_lot::Mutex;
 
-use super::{GroupScan, Pattern};
+use super::{GroupScan, Members, Pattern};
 use crate::dictionary::{Dictionary, Verdicts};
 use crate::encoding::bitmap::Bitmap;
 use crate::encoding::ranges::{FEW_RANGES, Ranges};
@@ -30,7 +30,7 @@ pub struct Test {
     pattern: Option<Pattern>,
     /// The bounds of the column's values, if those are few enough to try each once, and the outcome.
     domain: Option<(i64, i64)>,
-    of_domain: OnceLock<Option<Vec<bool>>>,
+    of_domain: OnceLock<Option<Arc<Members>>>,
     /// The outcome for each table dictionary that has been met, by its address.
     of_dictionaries: Mutex<Vec<(usize, Option<Arc<Verdicts>>)>>,
 }
@@ -62,6 +62,11 @@ impl Test {
     /// States the pattern of a test that is LIKE.
     pub fn with_pattern(self, pattern: Option<Pattern>) -> Self {
         Self { pattern, ..self }
+    }
+
+    /// Lets only some numbers pass, all of which do.
+    pub fn with_members(self, members: Arc<Members>) -> Self {
+        Self { is_exact: false, domain: None, of_domain: Some(members).into(), ..self }
     }
 
     /// States the bounds of the column's keys, and the rows of its table.
@@ -110,9 +115,20 @@ impl Test {
             .ok_or_else(|| Error::refused("a condition lost rows"))
     }
 
+    fn members(&self) -> Option<&Members> {
+        let try_domain = || {
+            let ((least, most), mut members) = (self.domain?, Members::new(self.domain?)?);
+            let passed = self.evaluated(Values::Ints((least..=most).collect())).ok()?;
+            members.extend(passed.positions(true).map(|offset| least + offset as i64));
+            Some(Arc::new(members))
+        };
+        self.of_domain.get_or_init(try_domain).as_deref()
+    }
+
     fn each_passes(&self, values: Values) -> Option<Vec<bool>> {
-        let passed = match &values {
-            Values::Ints(keys) if self.is_exact => select::among(keys, &self.keys),
+        let passed = match (&values, self.of_domain.get()) {
+            (Values::Ints(keys), Some(Some(members))) => members.among(keys),
+            (Values::Ints(keys), _) if self.is_exact => select::among(keys, &self.keys),
             _ => self.evaluated(values).ok()?,
         };
         Some(passed.into_arrow().iter().collect())
@@ -120,17 +136,9 @@ impl Test {
 
     /// Which of some values pass, none of which is NULL.
     fn apply(&self, values: Values) -> Result<Bitmap> {
-        let try_domain = |(least, most)| {
-            self.of_domain.get_or_init(|| self.each_passes(Values::Ints((least..=most).collect()))).as_ref()
-        };
-        match (&values, self.domain) {
-            (Values::Ints(keys), _) if self.is_comparison() => Ok(select::among(keys, &self.keys)),
-            (Values::Ints(keys), Some(domain)) if let Some(passes) = try_domain(domain) => {
-                let passes = &passes[..];
-                Ok(Bitmap::of(keys, move |key| {
-                    passes.get(key.wrapping_sub(domain.0) as usize).copied().unwrap_or(false)
-                }))
-            }
+        match &values {
+            Values::Ints(keys) if self.is_comparison() => Ok(select::among(keys, &self.keys)),
+            Values::Ints(keys) if let Some(members) = self.members() => Ok(members.among(keys)),
             _ => self.evaluated(values),
         }
     }

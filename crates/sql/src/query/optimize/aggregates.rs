@@ -132,7 +132,15 @@ pub fn in_scan(plan: &LogicalPlan) -> Result<Option<LogicalPlan>> {
     };
 
     let named = |kind: &str, expressions: Vec<Expr>| -> Vec<_> {
-        expressions.into_iter().enumerate().map(|(at, expression)| expression.alias(format!("{kind}#{at}"))).collect()
+        expressions
+            .into_iter()
+            .enumerate()
+            .map(|(at, expression)| match expression {
+                // Filters from above pass an aggregate only if its keys keep their names.
+                Expr::Column(_) if groups.iter().filter(|key| **key == expression).count() == 1 => expression,
+                _ => expression.alias(format!("{kind}#{at}")),
+            })
+            .collect()
     };
     let merged = LogicalPlanBuilder::scan(scan.table_name.clone(), provider_as_source(Arc::new(partial)), None)?
         .aggregate(named("key", groups.to_vec()), named("total", split.finals))?;

@@ -21,7 +21,7 @@ use datafusion::physical_expr::utils::{collect_columns, reassign_expr_columns};
 use datafusion::physical_expr::{PhysicalExprRef, conjunction, split_conjunction};
 use datafusion::physical_plan::joins::HashTableLookupExpr;
 use longshore_core::Shape;
-use longshore_store::{GroupScan, Pattern, Test};
+use longshore_store::{GroupScan, Members, Pattern, Test};
 
 use super::StoredTable;
 use super::keys::{keys_of, like_pattern};
@@ -38,6 +38,9 @@ pub struct Formula {
     schema: SchemaRef,
     expression: PhysicalExprRef,
 }
+
+/// The values that a join has for some columns.
+pub type KeySets = BTreeMap<usize, Arc<Members>>;
 
 enum Action {
     OfColumn(Test),
@@ -133,8 +136,9 @@ fn test_of(table: &StoredTable, column: usize, condition: PhysicalExprRef) -> Re
 }
 
 impl Conditions {
-    /// Optional conditions are those that an operator above has passed down. They only save it work.
-    pub fn new(table: &StoredTable, filters: &[PhysicalExprRef], are_optional: bool) -> Result<Self> {
+    /// With `join_keys` they are optional: an operator above has passed them down, and they only save it work.
+    pub fn new(table: &StoredTable, filters: &[PhysicalExprRef], join_keys: Option<&KeySets>) -> Result<Self> {
+        let are_optional = join_keys.is_some();
         let (mut conditions, mut of_column, mut others) = (Self::default(), BTreeMap::<_, Vec<_>>::new(), Vec::new());
         for part in filters.iter().flat_map(split_conjunction).filter(|part| !are_optional || is_safe(part)) {
             let columns = columns_of(part);
@@ -155,7 +159,12 @@ impl Conditions {
             conditions.columns.extend(columns);
         }
         for (column, parts) in of_column {
-            conditions.add(Action::OfColumn(test_of(table, column, conjunction(parts))?), true, are_optional);
+            let test = test_of(table, column, conjunction(parts))?;
+            let test = match join_keys.and_then(|keys| keys.get(&column)) {
+                Some(members) => test.with_members(members.clone()),
+                None => test,
+            };
+            conditions.add(Action::OfColumn(test), true, are_optional);
         }
         others.into_iter().for_each(|(action, is_safe)| conditions.add(action, is_safe, are_optional));
         conditions.steps.sort_by_key(|step| match &step.action {

@@ -14,7 +14,7 @@ use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::Expr;
-use datafusion::physical_expr::expressions::DynamicFilterPhysicalExpr;
+use datafusion::physical_expr::expressions::{Column, DynamicFilterPhysicalExpr};
 use datafusion::physical_expr::utils::{collect_columns, reassign_expr_columns};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExprRef};
 use datafusion::physical_expr_common::physical_expr::{snapshot_generation, snapshot_physical_expr};
@@ -31,6 +31,7 @@ use parking_lot::Mutex;
 
 use super::StoredTable;
 use super::conditions::Conditions;
+use super::join_keys::{JoinKey, JoinKeys};
 use super::partial::Aggregation;
 use crate::query::arrays::{external, planner_batch};
 
@@ -70,6 +71,7 @@ struct Share {
     /// The columns that a plain scan would read.
     columns: usize,
     fold: Option<Mutex<Fold>>,
+    joins: Option<Arc<JoinKeys>>,
 }
 
 impl ScanExec {
@@ -113,11 +115,18 @@ impl ScanExec {
 }
 
 impl LateFilter {
-    fn current(&self, table: &StoredTable) -> Result<Arc<Conditions>> {
+    fn current(&self, table: &StoredTable, joins: Option<&JoinKeys>) -> Result<Arc<Conditions>> {
         let (generation, mut compiled) = (snapshot_generation(&self.expression), self.compiled.lock());
         if compiled.0 != generation {
             let condition = reassign_expr_columns(snapshot_physical_expr(self.expression.clone())?, &table.schema)?;
-            *compiled = (generation, Conditions::new(table, &[condition], true)?.into());
+            let keys = joins.zip(self.expression.expression_id()).and_then(|(joins, id)| joins.0.get(&id));
+            // Until the join has all its rows, its filter is a constant.
+            let keys = keys.filter(|_| !collect_columns(&condition).is_empty()).map_or(&[][..], |keys| keys);
+            let set = |(operand, key): (&PhysicalExprRef, &Option<JoinKey>)| {
+                Some((table.schema.index_of(operand.downcast_ref::<Column>()?.name()).ok()?, key.as_ref()?.members()?))
+            };
+            let sets = self.expression.children().into_iter().zip(keys).filter_map(set).collect();
+            *compiled = (generation, Conditions::new(table, &[condition], Some(&sets))?.into());
         }
         Ok(compiled.1.clone())
     }
@@ -143,8 +152,11 @@ impl Share {
         let (_timer, plan) = (self.baseline.elapsed_compute().timer(), &self.plan);
         let batches = match (group, &plan.output, &self.fold) {
             (Some(group), ..) => {
-                let late =
-                    plan.late_filters.iter().map(|filter| filter.current(&plan.table)).collect::<Result<Vec<_>>>()?;
+                let late = plan
+                    .late_filters
+                    .iter()
+                    .map(|filter| filter.current(&plan.table, self.joins.as_deref()))
+                    .collect::<Result<Vec<_>>>()?;
                 let mut scan = plan.table.group_scan(group);
                 let conditions = [&plan.conditions].into_iter().chain(&late).map(Arc::as_ref);
                 Conditions::apply(conditions, &mut scan, group).map_err(external)?;
@@ -226,7 +238,7 @@ impl ExecutionPlan for ScanExec {
         Some(self.metrics.clone_inner())
     }
 
-    fn execute(&self, partition: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let (mut columns, mut fold) = (BTreeSet::from_iter(self.given_columns()), None);
         if let Output::Aggregates(aggregation) = &self.output {
             columns.extend(aggregation.measured_columns());
@@ -242,6 +254,7 @@ impl ExecutionPlan for ScanExec {
             counters: COUNTERS.map(|name| MetricBuilder::new(&self.metrics).counter(name, partition)),
             columns: columns.union(&self.conditions.columns).count(),
             fold,
+            joins: context.session_config().get_extension(),
         });
         let read = move |group| {
             let share = share.clone();

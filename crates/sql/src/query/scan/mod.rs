@@ -5,6 +5,7 @@
 
 mod conditions;
 mod exec;
+mod join_keys;
 mod keys;
 pub mod partial;
 mod terms;
@@ -28,6 +29,7 @@ use longshore_store::{Budget, GroupScan, RowGroup, Snapshot};
 
 use self::conditions::Conditions;
 use self::exec::{Output, ScanExec};
+pub use self::join_keys::JoinKeys;
 use super::arrays::{external, schema_of};
 
 /// The name of the column after a table's last, which has each row's number. No declared name is blank.
@@ -73,7 +75,7 @@ impl StoredTable {
 
     fn conditions(&self, filters: &[Expr], state: &dyn Session) -> Result<Conditions> {
         let compiled = filters.iter().map(|filter| self.compile(filter, state)).collect::<Result<Vec<_>>>()?;
-        Conditions::new(self, &compiled, false)
+        Conditions::new(self, &compiled, None)
     }
 
     fn group_scan(&self, group: usize) -> GroupScan<'_> {
