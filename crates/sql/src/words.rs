@@ -66,7 +66,7 @@ impl<'a> Words<'a> {
         let mut rest = self.0.iter();
         let is_next = |word: &str| match rest.next().map(|next| &next.token) {
             Some(Token::Word(next)) => next.quote_style.is_none() && next.value.eq_ignore_ascii_case(word),
-            Some(Token::Number(..) | Token::SingleQuotedString(_)) => false,
+            Some(Token::SingleQuotedString(_)) => false,
             next => !word.starts_with(char::is_alphabetic) && next.is_some_and(|next| next.to_string() == word),
         };
         let found = phrase.split(' ').all(is_next);

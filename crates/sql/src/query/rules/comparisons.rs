@@ -207,6 +207,7 @@ pub fn rewrite(mut expression: Expr, schema: &DFSchema) -> Result<Expr> {
         Expr::ScalarFunction(call) if call.name() == "now" => {
             return expression.cast_to(&ColumnType::timestamp(6).arrow(), schema);
         }
+        Expr::ScalarFunction(call) if call.name() == NORMALIZE => {}
         Expr::Alias(_) | Expr::IsNull(_) | Expr::IsNotNull(_) => {}
         other => {
             let subquery = if let Expr::InSubquery(test) = &*other {
