@@ -12,9 +12,6 @@ use crate::Exit;
 use crate::output::{self, Align, grid};
 use crate::summary::{counted, size};
 
-/// Loads commit whole, so no table is ever load pending.
-const STATE: &str = "normal";
-
 #[derive(Args)]
 pub struct DescribeArgs {
     /// The table [default: list all]
@@ -27,8 +24,7 @@ pub struct DescribeArgs {
 }
 
 pub fn run(args: DescribeArgs, path: &Path) -> Result<Exit> {
-    let database =
-        Database::open(path)?.ok_or_else(|| Error::refused(format!("there is no database in {}", path.display())))?;
+    let database = Database::open_existing(path)?;
     let describe = |name: &TableName| {
         database.snapshot(name)?.map(|snapshot| Ok::<_, Error>((snapshot.storage()?, snapshot.table))).transpose()
     };
@@ -50,12 +46,17 @@ pub fn run(args: DescribeArgs, path: &Path) -> Result<Exit> {
     output::result(text.as_bytes()).map(|()| Exit::Done)
 }
 
+/// Loads commit whole, so no table is ever load pending.
+fn state(storage: &Storage) -> &'static str {
+    if storage.is_pending { "set integrity pending" } else { "normal" }
+}
+
 fn as_list(tables: &[(Storage, Table)]) -> String {
     let mut rows = vec![["Table", "State", "Columns", "Rows", "Size"].map(String::from).to_vec()];
     rows.extend(tables.iter().map(|(storage, table)| {
         vec![
             table.name.to_string(),
-            STATE.into(),
+            state(storage).into(),
             table.columns.len().to_string(),
             HumanCount(storage.rows).to_string(),
             size(storage.data_bytes + storage.index_bytes),
@@ -72,7 +73,7 @@ fn constraints(table: &Table) -> Vec<String> {
         Distribution::Hash(columns) => format!("DISTRIBUTE BY HASH ({})", table.column_list(columns)),
         Distribution::Random => "DISTRIBUTE BY RANDOM".into(),
     });
-    keys.chain(table.rules().map(|(rule, _)| rule)).chain(generated).chain(distribution).collect()
+    keys.chain(table.rules()).chain(generated).chain(distribution).collect()
 }
 
 fn encodings(stored: &ColumnStorage) -> String {
@@ -92,7 +93,7 @@ fn as_text(table: &Table, storage: &Storage) -> String {
     };
     let mut facts = vec![
         ("Table", table.name.to_string()),
-        ("State", STATE.into()),
+        ("State", state(storage).into()),
         ("Rows", format!("{}{deleted}", HumanCount(storage.rows))),
         ("Size", format!("{} in {}{indexes}", size(storage.data_bytes), counted(storage.segments as u64, "segment"))),
         (
@@ -139,7 +140,7 @@ fn as_json(table: &Table, storage: &Storage) -> Value {
     };
     json!({
         "table": table.name.to_string(),
-        "state": STATE,
+        "state": state(storage),
         "rows": storage.rows,
         "deleted_rows": storage.deleted_rows,
         "bytes": storage.data_bytes,

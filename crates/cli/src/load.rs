@@ -6,7 +6,7 @@ use clap::{Args, ValueEnum};
 use longshore_core::{Error, IoContext, Name, Progress, Result, TableName};
 use longshore_formats::input::Location;
 use longshore_formats::{Format, Method, Options};
-use longshore_ops::{Destination, DictionaryOption, ExportRequest, LoadRequest, RejectLimit};
+use longshore_ops::{Checking, Destination, DictionaryOption, ExportRequest, LoadRequest, RejectLimit};
 
 use crate::format::FormatArgs;
 use crate::{Exit, ResourceArgs, output, parse_size, progress, summary};
@@ -69,6 +69,14 @@ pub struct LoadArgs {
     /// Where to keep rejected records; the reasons go to FILE.reasons.csv [default: in the database's folder]
     #[arg(long, value_name = "FILE")]
     rejects: Option<PathBuf>,
+
+    /// A table in Db2's exception layout that takes the duplicates
+    #[arg(long, value_name = "TABLE", value_parser = TableName::parse)]
+    exception: Option<TableName>,
+
+    /// Leave foreign keys and checks to `longshore integrity`
+    #[arg(long)]
+    no_check: bool,
 
     /// Fail if more records are rejected, as a number or a share such as 5% [default for --replace: 1%]
     #[arg(long, value_name = "LIMIT")]
@@ -183,12 +191,14 @@ pub fn run(args: LoadArgs, database: PathBuf) -> Result<Exit> {
             DictionaryArg::Only => DictionaryOption::Only,
         }),
         rejects: args.rejects,
+        exception: args.exception,
+        checking: if args.no_check { Checking::Later } else { Checking::AtOnce },
         max_rejects: args.max_rejects,
         resources,
     };
     let state = Progress::default();
     let report = progress::show(&state, || longshore_ops::load(&request, &state))?;
-    let exit = if report.rejected + report.deleted + report.changed.lenient() > 0 { Exit::Warning } else { Exit::Done };
+    let exit = if report.has_warning() { Exit::Warning } else { Exit::Done };
     if !args.json {
         output::message(summary::text(&report, &request));
     } else if let Err(error) = output::result(format!("{:#}\n", summary::json(&report)).as_bytes()) {

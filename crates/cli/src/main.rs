@@ -3,11 +3,13 @@
 mod describe;
 mod export;
 mod format;
+mod integrity;
 mod load;
 mod output;
 mod progress;
 mod sql;
 mod summary;
+mod tasks;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -15,6 +17,7 @@ use std::process::ExitCode;
 use clap::{Args, Parser, Subcommand};
 use longshore_core::{ErrorKind, Result};
 use longshore_ops::Resources;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -58,6 +61,10 @@ enum Command {
     Export(Box<export::ExportArgs>),
     /// Run SQL statements
     Sql(sql::SqlArgs),
+    /// Check the foreign keys and checks of pending tables, in parallel and in dependency order
+    Integrity(integrity::IntegrityArgs),
+    /// Run a file of command@@tier lines in parallel
+    Tasks(tasks::TasksArgs),
     /// Show how a table is stored, or list the tables
     Describe(describe::DescribeArgs),
 }
@@ -98,17 +105,25 @@ fn run(cli: Cli) -> Result<Exit> {
         Command::Load(args) => load::run(*args, cli.db),
         Command::Export(args) => export::run(*args, cli.db),
         Command::Sql(args) => sql::run(args, cli.db),
+        Command::Integrity(args) => integrity::run(args, &cli.db),
+        Command::Tasks(args) => tasks::run(args),
         Command::Describe(args) => describe::run(args, &cli.db),
     }
 }
 
 fn main() -> ExitCode {
+    // A statement holds two files open for each table that it changes.
+    let files = getrlimit(Resource::Nofile);
+    _ = setrlimit(
+        Resource::Nofile,
+        Rlimit { current: files.maximum.map(|most| most.min(1 << 16)).max(files.current), ..files },
+    );
     let exit = match Cli::try_parse().map(run) {
         Ok(Ok(exit)) => exit,
         Ok(Err(error)) => match error.kind() {
             ErrorKind::OutputClosed => Exit::Done,
             kind => {
-                output::message(format_args!("longshore: {error}"));
+                output::failure(&error);
                 if matches!(kind, ErrorKind::Usage(_)) { Exit::Usage } else { Exit::Failed }
             }
         },

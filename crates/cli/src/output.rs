@@ -17,6 +17,11 @@ pub fn message(text: impl Display) {
     drop(writeln!(std::io::stderr(), "{}", lines.join("\n")));
 }
 
+/// Prints a failure, after Db2's code for it if there is one.
+pub fn failure(error: &Error) {
+    message(format_args!("longshore: {}{error}", error.code().map(|(code, _)| format!("{code} ")).unwrap_or_default()));
+}
+
 /// Text with its control characters spelled out, so that data cannot act on a terminal.
 pub fn harmless(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());

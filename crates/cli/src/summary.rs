@@ -106,9 +106,27 @@ pub fn text(report: &LoadReport, request: &LoadRequest) -> String {
     }
     lines.extend(changes(report.changed));
     lines.extend(paths(&report.beside).iter().map(|path| format!("Also wrote {path}")));
-    lines.extend(tables.iter().flat_map(|table| &table.unchecked).map(|rule| format!("Not checked: {rule}")));
+    lines.extend(
+        request
+            .exception
+            .iter()
+            .filter(|_| report.deleted > 0)
+            .map(|table| format!("The duplicates are in table {table}")),
+    );
+    for TableReport { name, pending, violations, unsettled_children, .. } in tables {
+        lines.extend(
+            pending
+                .iter()
+                .map(|cause| format!("Table {name} is set integrity pending, as {cause}; run `longshore integrity`")),
+        );
+        lines.extend(violations.iter().map(|violation| format!("  {violation}")));
+        lines.extend(
+            unsettled_children
+                .then(|| format!("The children of {name} are now set integrity pending; run `longshore integrity`")),
+        );
+    }
     if let Some(paths) = &report.rejects {
-        let all = report.rejected + report.deleted;
+        let all = report.rejected + if request.exception.is_some() { 0 } else { report.deleted };
         lines.push(format!(
             "{} not kept in the table{}",
             counted(all, "record"),
@@ -121,7 +139,7 @@ pub fn text(report: &LoadReport, request: &LoadRequest) -> String {
 }
 
 pub fn json(report: &LoadReport) -> Value {
-    let mut phases = json!({"analyze": 0.0, "load": 0.0, "build": 0.0, "delete": 0.0, "commit": 0.0});
+    let mut phases = json!({"analyze": 0.0, "load": 0.0, "build": 0.0, "delete": 0.0, "check": 0.0, "commit": 0.0});
     for (phase, time) in &report.phases {
         let total = &mut phases[phase.to_string().to_lowercase()];
         *total = json!(total.as_f64().unwrap_or_default() + time.as_secs_f64());
@@ -129,7 +147,7 @@ pub fn json(report: &LoadReport) -> Value {
     let column = |column: &Column| json!({"name": column.name.spelling(), "type": column.ty.to_string()});
     let created =
         |table: &TableReport| table.created.as_ref().map(|columns| columns.iter().map(column).collect::<Vec<_>>());
-    let table = |table: &TableReport| json!({"table": table.name, "created": created(table), "rows": table.rows, "unchecked": table.unchecked});
+    let table = |table: &TableReport| json!({"table": table.name, "created": created(table), "rows": table.rows, "pending": table.pending, "violations": table.violations});
     json!({
         "table": report.tables[0].name,
         "created": created(&report.tables[0]),

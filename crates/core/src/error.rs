@@ -9,8 +9,11 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure. Its kind is boxed, so that `Result` stays small in hot loops.
 #[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-pub struct Error(Box<ErrorKind>);
+#[error("{}", .0.0)]
+pub struct Error(Box<(ErrorKind, Option<SqlCode>)>);
+
+/// Db2's message code for a condition, and its SQLSTATE or nothing.
+pub type SqlCode = (&'static str, &'static str);
 
 /// What went wrong, told apart as far as a caller acts differently.
 #[derive(Debug, thiserror::Error)]
@@ -79,6 +82,26 @@ impl Error {
     /// A table that a database does not have.
     pub fn no_table(table: impl Display, database: &Path) -> Self {
         Self::refused(format_args!("table {table} does not exist in {}", database.display()))
+            .coded(("SQL0204N", "42704"))
+    }
+
+    /// Gives it the code that Db2 has for it.
+    pub fn coded(mut self, code: SqlCode) -> Self {
+        self.0.1 = Some(code);
+        self
+    }
+
+    /// That code.
+    pub fn code(&self) -> Option<SqlCode> {
+        self.0.1
+    }
+
+    /// Says where a refusal came from.
+    pub fn within(mut self, place: impl Display) -> Self {
+        if let ErrorKind::Refused(message) = &mut self.0.0 {
+            *message = format!("{place}: {message}");
+        }
+        self
     }
 
     /// See [`ErrorKind::Damaged`].
@@ -88,13 +111,13 @@ impl Error {
 
     /// What went wrong.
     pub fn kind(&self) -> &ErrorKind {
-        &self.0
+        &self.0.0
     }
 }
 
 impl From<ErrorKind> for Error {
     fn from(kind: ErrorKind) -> Self {
-        Self(Box::new(kind))
+        Self(Box::new((kind, None)))
     }
 }
 

@@ -19,6 +19,11 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// A batch of one column.
+    pub fn of_one(ty: ColumnType, array: ArrayRef) -> Self {
+        Self { types: vec![ty], rows: array.len(), columns: vec![array] }
+    }
+
     /// A column's values outside Arrow.
     pub fn values(&self, column: usize) -> Values {
         Values::of(self.types[column], &self.columns[column])
@@ -43,6 +48,15 @@ impl Batch {
             types: self.types.clone(),
             columns: self.columns.iter().map(|column| column.slice(first, rows)).collect(),
             rows,
+        }
+    }
+
+    /// Some of its columns.
+    pub fn project(&self, columns: &[usize]) -> Self {
+        Self {
+            types: columns.iter().map(|&column| self.types[column]).collect(),
+            columns: columns.iter().map(|&column| self.columns[column].clone()).collect(),
+            rows: self.rows,
         }
     }
 

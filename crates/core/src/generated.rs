@@ -96,7 +96,13 @@ impl fmt::Display for Generated {
 
 /// An SQL expression over one table's columns.
 pub trait RowExpr: Send + Sync {
-    /// Its value for each row, as a batch of one column.
+    /// The positions of the columns that it reads.
+    fn columns(&self) -> &[usize];
+
+    /// The type of its values.
+    fn ty(&self) -> ColumnType;
+
+    /// Its value for each row of those columns, as a batch of one column.
     fn evaluate(&self, rows: &Batch) -> Result<Batch>;
 }
 

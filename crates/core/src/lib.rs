@@ -12,6 +12,7 @@ mod generated;
 mod name;
 pub mod parallel;
 mod progress;
+mod secrets;
 pub mod simd;
 mod strings;
 mod table;
@@ -21,13 +22,14 @@ mod widen;
 pub mod writeback;
 
 pub use changes::{Change, Changes};
-pub use error::{Error, ErrorKind, IoContext, Result};
+pub use error::{Error, ErrorKind, IoContext, Result, SqlCode};
 pub use flow::{
     Batch, Decoded, Origin, Place, RecordNumbers, Reject, Share, Source, Split, Target, Writer, certain_split,
 };
 pub use generated::{CompileExpr, Generated, Generator, Identity, RowExpr};
 pub use name::{DEFAULT_SCHEMA, Name, TableName};
 pub use progress::{Phase, Progress};
+pub use secrets::without_passwords;
 pub use strings::{Strings, StringsBuilder};
 pub use table::{Check, Column, ColumnDefault, DeleteRule, Distribution, ForeignKey, Key, MAX_COLUMNS, Table};
 pub use types::{ColumnType, MAX_LOB_LENGTH, MAX_VARCHAR_LENGTH, Shape};

@@ -94,9 +94,19 @@ impl TableName {
         Self { schema: Name::plain(DEFAULT_SCHEMA), name }
     }
 
+    /// What two declarations must not share.
+    pub fn identity(&self) -> (String, String) {
+        (self.schema.identity(), self.name.identity())
+    }
+
+    /// Both parts in quotes, as they are in Db2's catalog.
+    pub fn delimited(&self) -> String {
+        format!("{}.{}", Name::quoted(&self.schema.identity()), Name::quoted(&self.name.identity()))
+    }
+
     /// Whether two declared names are the same.
     pub fn is_same(&self, other: &Self) -> bool {
-        self.schema.identity() == other.schema.identity() && self.name.identity() == other.name.identity()
+        self.identity() == other.identity()
     }
 
     /// Reads `table` or `schema.table`; either part may be in double quotes.

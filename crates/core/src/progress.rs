@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-/// The phases of a load, as Db2 names them, and the one of an export.
+/// The phases of a load, mostly as Db2 names them, and the one of an export.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
     /// Sampling the input and building dictionaries.
@@ -16,6 +16,8 @@ pub enum Phase {
     Build,
     /// Removing duplicates.
     Delete,
+    /// Checking foreign keys and CHECK constraints.
+    Check,
     /// Making the result durable and visible.
     Commit,
     /// Writing rows to a file.

@@ -130,6 +130,13 @@ fn constraint(name: &Option<Name>, body: String, enforced: bool) -> String {
     format!("{name}{body}{}", if enforced { "" } else { " NOT ENFORCED" })
 }
 
+impl Check {
+    /// As SQL declares it.
+    pub fn definition(&self) -> String {
+        constraint(&self.name, format!("CHECK ({})", self.condition), self.enforced)
+    }
+}
+
 impl Table {
     /// A table without constraints.
     pub fn new(name: TableName, columns: Vec<Column>) -> Self {
@@ -193,25 +200,39 @@ impl Table {
         self.constraint_name(&check.name, "CK", check, &self.checks)
     }
 
-    /// Each foreign key and check as SQL declares it, and whether it is enforced.
-    pub fn rules(&self) -> impl Iterator<Item = (String, bool)> {
-        let foreign_keys = self.foreign_keys.iter().map(|key| {
-            let theirs = key.parent_columns.iter().map(Name::to_string).collect::<Vec<_>>().join(", ");
-            let theirs = if theirs.is_empty() { theirs } else { format!(" ({theirs})") };
-            let rule = match key.on_delete {
-                DeleteRule::NoAction => "",
-                DeleteRule::Restrict => " ON DELETE RESTRICT",
-                DeleteRule::Cascade => " ON DELETE CASCADE",
-                DeleteRule::SetNull => " ON DELETE SET NULL",
-            };
-            let body =
-                format!("FOREIGN KEY ({}) REFERENCES {}{theirs}{rule}", self.column_list(&key.columns), key.parent);
-            (constraint(&key.name, body, key.enforced), key.enforced)
-        });
-        let check = |check: &Check| {
-            (constraint(&check.name, format!("CHECK ({})", check.condition), check.enforced), check.enforced)
+    /// A foreign key as SQL declares it.
+    pub fn foreign_key_definition(&self, key: &ForeignKey) -> String {
+        let theirs = key.parent_columns.iter().map(Name::to_string).collect::<Vec<_>>().join(", ");
+        let theirs = if theirs.is_empty() { theirs } else { format!(" ({theirs})") };
+        let rule = match key.on_delete {
+            DeleteRule::NoAction => "",
+            DeleteRule::Restrict => " ON DELETE RESTRICT",
+            DeleteRule::Cascade => " ON DELETE CASCADE",
+            DeleteRule::SetNull => " ON DELETE SET NULL",
         };
-        foreign_keys.chain(self.checks.iter().map(check))
+        let body = format!("FOREIGN KEY ({}) REFERENCES {}{theirs}{rule}", self.column_list(&key.columns), key.parent);
+        constraint(&key.name, body, key.enforced)
+    }
+
+    /// Each foreign key and check as SQL declares it.
+    pub fn rules(&self) -> impl Iterator<Item = String> {
+        let foreign_keys = self.foreign_keys.iter().map(|key| self.foreign_key_definition(key));
+        foreign_keys.chain(self.checks.iter().map(Check::definition))
+    }
+
+    /// The foreign keys that rows must satisfy.
+    pub fn enforced_foreign_keys(&self) -> impl Iterator<Item = &ForeignKey> {
+        self.foreign_keys.iter().filter(|key| key.enforced)
+    }
+
+    /// The checks that rows must satisfy.
+    pub fn enforced_checks(&self) -> impl Iterator<Item = &Check> {
+        self.checks.iter().filter(|check| check.enforced)
+    }
+
+    /// Whether it has any of either.
+    pub fn has_enforced_rules(&self) -> bool {
+        self.enforced_foreign_keys().next().is_some() || self.enforced_checks().next().is_some()
     }
 
     /// The position of the identity column, and its numbers.

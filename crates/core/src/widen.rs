@@ -7,6 +7,23 @@ use crate::values::float_key;
 use crate::{ColumnType, Error, POWERS_OF_TEN, Result, Shape, Values};
 
 impl ColumnType {
+    /// The type in which the values of a foreign key and of its parent are compared, if there is one.
+    pub fn common_with(self, other: Self) -> Option<Self> {
+        use ColumnType::*;
+        let whole_digits = |ty: Self| ty.bounds().map(|(_, most)| most.ilog10() as u8 + 1 - ty.scale());
+        let is_float = |ty: Self| matches!(ty, Real | Double);
+        match (self, other) {
+            _ if self.arrow() == other.arrow() => Some(self),
+            _ if let Some((own, theirs)) = whole_digits(self).zip(whole_digits(other)) => {
+                let scale = self.scale().max(other.scale());
+                Some(Decimal { precision: own.max(theirs) + scale, scale })
+                    .filter(|_| own.max(theirs) + scale <= Self::MAX_DIGITS)
+            }
+            _ if is_float(self) && is_float(other) => Some(Double),
+            _ => [(self, other), (other, self)].into_iter().find(|(from, to)| from.widens_to(*to)).map(|(_, to)| to),
+        }
+    }
+
     /// Whether [`widen`] reads values of this type as `to`, if they are in its range.
     pub fn widens_to(self, to: Self) -> bool {
         use ColumnType::*;

@@ -95,7 +95,14 @@ impl Generators {
         let mut faults = Vec::new();
         for (column, expression) in &self.expressions {
             let (mut parts, mut reasons) = (Vec::new(), Vec::new());
-            compute(&**expression, &self.table.columns[*column], batch, 0, &mut parts, &mut reasons)?;
+            compute(
+                &**expression,
+                &self.table.columns[*column],
+                &batch.project(expression.columns()),
+                0,
+                &mut parts,
+                &mut reasons,
+            )?;
             batch.columns[*column] = arrow_select::concat::concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())
                 .map_err(Error::refused)?;
             faults.extend(reasons.into_iter().map(|(row, reason)| (row, *column, reason)));

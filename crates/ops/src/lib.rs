@@ -4,11 +4,15 @@ mod batches;
 mod edit;
 mod export;
 mod generate;
+mod integrity;
 mod load;
 mod resources;
+mod tasks;
 
 pub use batches::Rows;
 pub use edit::{Edit, EditReport};
 pub use export::{ExportReport, ExportRequest, export, export_table};
-pub use load::{Destination, DictionaryOption, LoadReport, LoadRequest, RejectLimit, TableReport, load};
+pub use integrity::{CheckRequest, Exceptions, Integrity, Plan, StepChecked, TableChecked, check_added};
+pub use load::{Checking, Destination, DictionaryOption, LoadReport, LoadRequest, RejectLimit, TableReport, load};
 pub use resources::Resources;
+pub use tasks::{TasksReport, TasksRequest, run_tasks};

@@ -6,16 +6,18 @@ mod edit;
 mod export;
 mod query;
 mod script;
+mod utility;
 mod words;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use longshore_core::{Batch, Changes, Column, ColumnType, DEFAULT_SCHEMA, Name, Result};
+use longshore_core::{Batch, Changes, Column, ColumnType, DEFAULT_SCHEMA, Name, Result, SqlCode};
 use longshore_ops::Resources;
 pub use query::compile;
 pub use script::{Statement, is_complete, statements};
+pub use utility::integrity;
 use words::Words;
 
 /// Takes a query's result as it arrives.
@@ -43,8 +45,10 @@ pub struct Session {
     types: HashMap<String, ColumnType>,
     /// What statements have defined that Longshore does not have.
     pub skipped: Vec<String>,
-    /// Whether a view that cannot be planned is skipped too, and not an error.
-    pub skips_views: bool,
+    /// Whether a view or a check that cannot be planned is skipped too, and not an error.
+    pub is_forgiving: bool,
+    /// What statements that succeeded have warned of.
+    pub warnings: Vec<(SqlCode, String)>,
     /// The values that statements have stored in another form.
     pub changed: Changes,
 }
@@ -52,8 +56,22 @@ pub struct Session {
 impl Session {
     /// A session on the database in a folder.
     pub fn new(database: PathBuf, resources: Resources) -> Self {
-        let (engine, types, skipped, skips_views, changed) = Default::default();
-        Self { database, resources, engine, schema: Name::plain(DEFAULT_SCHEMA), types, skipped, skips_views, changed }
+        let (engine, types, skipped, is_forgiving, warnings, changed) = Default::default();
+        Self {
+            database,
+            resources,
+            engine,
+            schema: Name::plain(DEFAULT_SCHEMA),
+            types,
+            skipped,
+            is_forgiving,
+            warnings,
+            changed,
+        }
+    }
+
+    fn warn(&mut self, code: SqlCode, text: String) {
+        self.warnings.push((code, text));
     }
 
     /// Runs a statement. A query's result goes to `sink`; anything else may say what it did.
@@ -64,6 +82,8 @@ impl Session {
             query::execute(statement, self, sink).map(|()| None)
         } else if words.sees(edit::STARTS) && !words.sees(edit::NOT_STARTS) {
             edit::execute(words, self).map(Some)
+        } else if let Some(done) = utility::execute(words, self) {
+            done.map(Some)
         } else {
             ddl::execute(words, self)
         }

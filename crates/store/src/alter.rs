@@ -3,21 +3,22 @@
 use longshore_core::{Error, Key, Progress, Result, Table, TableName, parallel};
 
 use crate::keys::{self, Gatherer, RunInfo, Verdicts};
-use crate::{Budget, Database, Snapshot};
+use crate::{Budget, Database, Snapshot, Verdict};
 
 impl Database {
     /// Changes a table's definition, if its rows satisfy the new one. Columns keep their types, and
-    /// can be added only to a table without rows.
+    /// can be added only to a table without rows. `change` checks new foreign keys and checks, unless the
+    /// table is pending, and returns the parents that it has read.
     pub fn alter_table(
         &self,
         name: &TableName,
         budget: Budget,
-        change: impl FnOnce(&mut Table) -> Result<()>,
+        change: impl FnOnce(&mut Table, &Snapshot) -> Result<Vec<Snapshot>>,
     ) -> Result<()> {
         let missing = || Error::no_table(name, self.path());
         let snapshot = self.snapshot_in_turn(name)?.ok_or_else(missing)?;
         let (old, mut new) = (&snapshot.table, snapshot.table.clone());
-        change(&mut new)?;
+        let parents = change(&mut new, &snapshot)?;
         new.validate()?;
         if new.columns.len() != old.columns.len() && (snapshot.dictionary.is_some() || !snapshot.segments.is_empty()) {
             return Err(Error::refused(format!("table {name} has been loaded, so it cannot get another column")));
@@ -25,6 +26,19 @@ impl Database {
         for (position, (old, new)) in old.columns.iter().zip(&new.columns).enumerate() {
             if old.nullable && !new.nullable && snapshot.has_null(position, budget.threads)? {
                 return Err(Error::refused(format!("column {} of table {name} has NULLs", new.name)));
+            }
+        }
+        for id in &snapshot.children {
+            let Some(stored) = self.state(id)? else { continue };
+            let child = if *id == snapshot.id { &new } else { &stored.table };
+            if let Some(key) =
+                child.enforced_foreign_keys().find(|key| key.parent.is_same(&old.name) && new.key_for(key).is_err())
+            {
+                return Err(Error::refused(format!(
+                    "foreign key {} of table {} refers to this key; drop it first",
+                    child.foreign_key_name(key),
+                    child.name
+                )));
             }
         }
         let mut runs = Vec::new();
@@ -38,9 +52,22 @@ impl Database {
         if !runs.is_empty() {
             snapshot.folder.sync()?;
         }
-        self.catalog.write(|session| match session.redefine(&snapshot.id, &new)? {
-            true => session.set_runs(&snapshot.id, &runs).map(Ok),
-            false => Ok(Err(missing())),
+        self.catalog.write(|session| {
+            for parent in &parents {
+                if session.standing(&parent.id)?.is_none_or(|now| now.version != parent.standing.version) {
+                    return Ok(Err(Error::refused(format!(
+                        "table {} has just lost rows; run this again",
+                        parent.table.name
+                    ))));
+                }
+            }
+            if snapshot.standing.is_pending() && new.rules().any(|rule| old.rules().all(|known| known != rule)) {
+                session.restate(&snapshot.id, |standing| standing.apply(Verdict::ALL_UNCHECKED))?;
+            }
+            match session.redefine(&snapshot.id, &new)? {
+                true => session.set_runs(&snapshot.id, &runs).map(Ok),
+                false => Ok(Err(missing())),
+            }
         })
     }
 }

@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use crate::dictionary::table::DictionaryInfo;
 use crate::keys::RunInfo;
 use crate::segment::{Partition, SegmentInfo};
-use crate::{FORMAT_VERSION, View};
+use crate::{FORMAT_VERSION, Outline, Standing, View};
 
 /// How long to wait for another process's transaction. None of them holds the catalog for long.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -25,8 +25,10 @@ const LAYOUT: &str = "
     CREATE TABLE settings (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID;
     CREATE TABLE tables (
         id TEXT PRIMARY KEY, folded TEXT NOT NULL, name TEXT NOT NULL, definition TEXT NOT NULL,
-        dictionary TEXT, next_row INTEGER NOT NULL DEFAULT 0);
+        dictionary TEXT, next_row INTEGER NOT NULL DEFAULT 0, standing TEXT);
     CREATE INDEX tables_by_name ON tables (folded);
+    CREATE TABLE links (parent TEXT NOT NULL, child TEXT NOT NULL, PRIMARY KEY (parent, child)) WITHOUT ROWID;
+    CREATE INDEX links_by_child ON links (child);
     CREATE TABLE views (name TEXT PRIMARY KEY, definition TEXT NOT NULL) WITHOUT ROWID;
     CREATE TABLE loads (
         id INTEGER PRIMARY KEY AUTOINCREMENT, table_id TEXT NOT NULL, committed TEXT NOT NULL, source TEXT NOT NULL);
@@ -48,6 +50,9 @@ pub struct TableState {
     pub segments: Vec<SegmentState>,
     /// Oldest first.
     pub runs: Vec<RunInfo>,
+    pub standing: Standing,
+    /// The ids of the tables whose enforced foreign keys refer to it.
+    pub children: Vec<String>,
 }
 
 pub struct SegmentState {
@@ -59,7 +64,8 @@ pub struct SegmentState {
 
 impl TableState {
     pub fn empty(table: Table) -> Self {
-        Self { table, dictionary: None, next_row: 0, segments: Vec::new(), runs: Vec::new() }
+        let (segments, runs, standing, children) = Default::default();
+        Self { table, dictionary: None, next_row: 0, segments, runs, standing, children }
     }
 
     /// Every file that the table needs.
@@ -159,6 +165,10 @@ fn number(row: &Row, column: usize) -> Sql<u64> {
     row.get::<_, i64>(column).map(|number| number as u64)
 }
 
+fn standing(row: &Row, column: usize) -> Sql<Standing> {
+    from_json(row, column).map(Option::unwrap_or_default)
+}
+
 fn deleted_rows(row: &Row, column: usize) -> Sql<RoaringBitmap> {
     let Some(bytes) = row.get_ref(column)?.as_blob_or_null()? else { return Ok(RoaringBitmap::new()) };
     let intact = crc32fast::hash(bytes) == row.get::<_, u32>(column + 1)?;
@@ -170,7 +180,7 @@ fn deleted_rows(row: &Row, column: usize) -> Sql<RoaringBitmap> {
 
 impl Session<'_> {
     fn all<T>(&self, query: &str, parameters: impl rusqlite::Params, read: impl FnMut(&Row) -> Sql<T>) -> Sql<Vec<T>> {
-        self.0.prepare(query)?.query_map(parameters, read)?.collect()
+        self.0.prepare_cached(query)?.query_map(parameters, read)?.collect()
     }
 
     pub fn setting(&self, name: &str) -> Sql<Option<bool>> {
@@ -198,9 +208,48 @@ impl Session<'_> {
         self.0.execute("UPDATE tables SET dictionary = ? WHERE id = ?", params![to_json(dictionary)?, id]).map(drop)
     }
 
-    /// Returns false if the table is gone.
+    /// Stores a definition, with its parents under their declared names. Returns false if the table or a parent is gone.
     pub fn redefine(&self, id: &str, table: &Table) -> Sql<bool> {
-        Ok(self.0.execute("UPDATE tables SET definition = ? WHERE id = ?", params![to_json(table)?, id])? > 0)
+        let mut table = table.clone();
+        self.0.execute("DELETE FROM links WHERE child = ?", [id])?;
+        for key in table.foreign_keys.iter_mut().filter(|key| key.enforced) {
+            let Some((parent, name)) = self.find(&key.parent)? else { return Ok(false) };
+            self.0.execute("INSERT OR IGNORE INTO links VALUES (?, ?)", [&parent, id])?;
+            key.parent = name;
+        }
+        Ok(self.0.execute("UPDATE tables SET definition = ? WHERE id = ?", params![to_json(&table)?, id])? > 0)
+    }
+
+    pub fn children(&self, id: &str) -> Sql<Vec<String>> {
+        self.all("SELECT child FROM links WHERE parent = ? ORDER BY child", [id], |row| row.get(0))
+    }
+
+    /// The ids of each child and its parent.
+    pub fn links(&self) -> Sql<Vec<(String, String)>> {
+        self.all("SELECT child, parent FROM links", [], |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
+    /// The id and outline of every table, without its parents.
+    pub fn outlines(&self) -> Sql<Vec<(String, Outline)>> {
+        let query = "SELECT id, name, standing, (SELECT coalesce(sum(row_count), 0) FROM segments WHERE table_id = id)
+                     FROM tables ORDER BY folded, name";
+        self.all(query, [], |row| {
+            let is_pending = standing(row, 2)?.is_pending();
+            Ok((
+                row.get(0)?,
+                Outline { name: from_json(row, 1)?, is_pending, rows: number(row, 3)?, parents: Vec::new() },
+            ))
+        })
+    }
+
+    pub fn standing(&self, id: &str) -> Sql<Option<Standing>> {
+        Ok(self.all("SELECT standing FROM tables WHERE id = ?", [id], |row| standing(row, 0))?.pop())
+    }
+
+    pub fn restate(&self, id: &str, change: impl FnOnce(&mut Standing)) -> Sql<()> {
+        let Some(mut standing) = self.standing(id)? else { return Ok(()) };
+        change(&mut standing);
+        self.0.execute("UPDATE tables SET standing = ? WHERE id = ?", params![to_json(&standing)?, id]).map(drop)
     }
 
     pub fn schemas(&self) -> Sql<Vec<Name>> {
@@ -249,8 +298,9 @@ impl Session<'_> {
             table.name.schema = schemas[known].clone();
         }
         self.add_schema(&table.name.schema)?;
-        let values = params![id, table.name.name.folded(), to_json(&table.name)?, to_json(&table)?];
-        self.0.execute("INSERT INTO tables (id, folded, name, definition) VALUES (?, ?, ?, ?)", values).map(|_| true)
+        let values = params![id, table.name.name.folded(), to_json(&table.name)?];
+        self.0.execute("INSERT INTO tables (id, folded, name, definition) VALUES (?, ?, ?, '')", values)?;
+        self.redefine(id, &table)
     }
 
     pub fn remove_rows(&self, id: &str) -> Sql<()> {
@@ -261,6 +311,7 @@ impl Session<'_> {
 
     pub fn remove_table(&self, id: &str) -> Sql<()> {
         self.remove_rows(id)?;
+        self.0.execute("DELETE FROM links WHERE child = ?", [id])?;
         self.0.execute("DELETE FROM tables WHERE id = ?", [id]).map(drop)
     }
 
@@ -269,13 +320,12 @@ impl Session<'_> {
             Ok(TableState {
                 dictionary: from_json(row, 1)?,
                 next_row: number(row, 2)?,
+                standing: standing(row, 3)?,
                 ..TableState::empty(from_json(row, 0)?)
             })
         };
-        let Some(state) = self
-            .0
-            .query_row("SELECT definition, dictionary, next_row FROM tables WHERE id = ?", [id], head)
-            .optional()?
+        let Some(state) =
+            self.all("SELECT definition, dictionary, next_row, standing FROM tables WHERE id = ?", [id], head)?.pop()
         else {
             return Ok(None);
         };
@@ -298,7 +348,7 @@ impl Session<'_> {
                     bytes: number(row, 3)?,
                 })
             })?;
-        Ok(Some(TableState { segments, runs, ..state }))
+        Ok(Some(TableState { segments, runs, children: self.children(id)?, ..state }))
     }
 
     /// Records where the table's numbering stands, and any new dictionary. Returns false if the

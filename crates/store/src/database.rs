@@ -1,12 +1,13 @@
 //! A database: a folder with a catalog and one subfolder per table.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 
 use longshore_core::{Error, IoContext, Name, Result, Table, TableName};
 
-use crate::catalog::{Catalog, TableState};
+use crate::catalog::{Catalog, Session, TableState};
 use crate::folder::{self, Folder};
 use crate::snapshot::Snapshot;
 
@@ -18,14 +19,20 @@ const LENIENT: &str = "lenient";
 pub struct Database {
     path: PathBuf,
     pub(crate) catalog: Catalog,
+    swept: Once,
 }
 
 impl Database {
     /// Opens the database in a folder, if there is one.
     pub fn open(path: &Path) -> Result<Option<Self>> {
         let catalog = path.join(CATALOG);
-        let open = || Ok(Self { path: path.to_owned(), catalog: Catalog::open(&catalog)? });
+        let open = || Ok(Self { path: path.to_owned(), catalog: Catalog::open(&catalog)?, swept: Once::new() });
         catalog.try_exists().doing("open the database", path)?.then(open).transpose()
+    }
+
+    /// Opens one that must exist.
+    pub fn open_existing(path: &Path) -> Result<Self> {
+        Self::open(path)?.ok_or_else(|| Error::refused(format!("there is no database in {}", path.display())))
     }
 
     /// Opens the database in a folder, and creates both if need be.
@@ -43,7 +50,7 @@ impl Database {
         let catalog = Catalog::open(&path.join(CATALOG))?;
         folder::sync(path)?;
         folder::sync(&path.join(".."))?;
-        Ok(Self { path: path.to_owned(), catalog })
+        Ok(Self { path: path.to_owned(), catalog, swept: Once::new() })
     }
 
     /// The database's folder.
@@ -102,52 +109,97 @@ impl Database {
         self.catalog.write(|session| session.add_table(&crate::unique_name(), table).map(Ok))
     }
 
-    /// Drops a table. Returns false if there is none.
-    pub fn drop_table(&self, name: &TableName) -> Result<bool> {
-        let dropped = self
-            .catalog
-            .write(|session| session.find(name)?.map(|(id, _)| session.remove_table(&id)).transpose().map(Ok))?;
-        self.sweep(None);
-        Ok(dropped.is_some())
+    /// Drops a table, and the foreign keys that refer to it. Returns the tables that had those, or nothing if there is no such table.
+    pub fn drop_table(&self, name: &TableName) -> Result<Option<Vec<TableName>>> {
+        let Some(family) = self.snapshots_in_turn(std::slice::from_ref(name), true)? else { return Ok(None) };
+        let (id, name) = (&family[0].id, &family[0].table.name);
+        let children = self.catalog.write(|session| {
+            let mut names = Vec::new();
+            for child in session.children(id)?.iter().filter(|child| *child != id) {
+                let Some(TableState { mut table, .. }) = session.state(child)? else { continue };
+                table.foreign_keys.retain(|key| !(key.enforced && key.parent.is_same(name)));
+                session.redefine(child, &table)?;
+                names.push(table.name);
+            }
+            session.remove_table(id).map(|()| Ok(names))
+        })?;
+        let id = id.clone();
+        drop(family);
+        self.sweep(&id);
+        Ok(Some(children))
     }
 
     /// A table as it is now, if there is one of that name. Later commits do not change it.
     pub fn snapshot(&self, name: &TableName) -> Result<Option<Snapshot>> {
         let Some((id, _)) = self.catalog.read(|session| session.find(name))? else { return Ok(None) };
+        self.snapshot_of(id, false)
+    }
+
+    fn snapshot_of(&self, id: String, in_turn: bool) -> Result<Option<Snapshot>> {
         // The files that the state names are safe only once the folder is locked.
         let folder = Folder::enter(self.tables_folder().join(&id))?;
-        Ok(self.state(&id)?.map(|state| Snapshot::new(id, folder, state)))
+        let turn = in_turn.then(|| folder.lock_for_commit()).transpose()?;
+        Ok(self.state(&id)?.map(|state| Snapshot { turn, ..Snapshot::new(id, folder, state) }))
     }
 
     /// The same, and until it is dropped, or a load made from it ends, nobody else commits to the table.
     pub fn snapshot_in_turn(&self, name: &TableName) -> Result<Option<Snapshot>> {
-        let Some(Snapshot { id, folder, .. }) = self.snapshot(name)? else { return Ok(None) };
-        let turn = Some(folder.lock_for_commit()?);
-        Ok(self.state(&id)?.map(|state| Snapshot { turn, ..Snapshot::new(id, folder, state) }))
+        Ok(self.snapshots_in_turn(std::slice::from_ref(name), false)?.and_then(|mut one| one.pop()))
+    }
+
+    /// The same for several tables and then, if wanted, all that depend on them. Each comes once, and none if one is missing.
+    pub fn snapshots_in_turn(&self, names: &[TableName], with_descendants: bool) -> Result<Option<Vec<Snapshot>>> {
+        let list = |session: &Session| {
+            let (mut ids, mut seen, mut next) = (Vec::new(), HashSet::new(), 0);
+            for name in names {
+                let Some((id, _)) = session.find(name)? else { return Ok(None) };
+                ids.extend(seen.insert(id.clone()).then_some(id));
+            }
+            while with_descendants && next < ids.len() {
+                ids.extend(session.children(&ids[next])?.into_iter().filter(|id| seen.insert(id.clone())));
+                next += 1;
+            }
+            Ok(Some(ids))
+        };
+        while let Some(ids) = self.catalog.read(list)? {
+            // Every process takes turns in the same order, so none waits for one that waits for it.
+            let ranked: BTreeMap<_, _> = ids.iter().zip(0..).collect();
+            let take = |(id, position): (&String, usize)| Ok((position, self.snapshot_of(id.clone(), true)?));
+            let taken = ranked.into_iter().map(take).collect::<Result<BTreeMap<_, _>>>()?;
+            if self.catalog.read(list)? == Some(ids) {
+                return Ok(taken.into_values().collect());
+            }
+        }
+        Ok(None)
     }
 
     /// A table that must exist in a database that may not.
     pub fn existing(path: &Path, name: &TableName) -> Result<(Self, Snapshot)> {
         let database = Self::open(path)?.ok_or_else(|| Error::no_table(name, path))?;
-        let snapshot = database.snapshot(name)?.ok_or_else(|| Error::no_table(name, path))?;
-        Ok((database, snapshot))
+        database.table(name).map(|snapshot| (database, snapshot))
+    }
+
+    /// A table that must exist.
+    pub fn table(&self, name: &TableName) -> Result<Snapshot> {
+        self.snapshot(name)?.ok_or_else(|| Error::no_table(name, &self.path))
     }
 
     pub(crate) fn state(&self, id: &str) -> Result<Option<TableState>> {
         self.catalog.read(|session| session.state(id))
     }
 
-    /// Deletes what dropped tables and failed creations left, and what one table no longer needs.
-    pub(crate) fn sweep(&self, table: Option<&str>) {
-        let Ok(mut known) = self.catalog.read(|session| session.table_ids()).map(HashSet::<_>::from_iter) else {
-            return;
-        };
-        table.map(|id| known.remove(id));
-        for entry in fs::read_dir(self.tables_folder()).into_iter().flatten().flatten() {
-            if let Some(id) = entry.file_name().to_str().filter(|id| crate::is_unique_name(id) && !known.contains(*id))
-            {
-                folder::sweep(&entry.path(), || Ok(self.state(id)?.map(TableState::files)));
+    /// Deletes what one table no longer needs and, the first time, what dropped tables and failed creations left.
+    pub(crate) fn sweep(&self, table: &str) {
+        let sweep =
+            |id: &str| folder::sweep(&self.tables_folder().join(id), || Ok(self.state(id)?.map(TableState::files)));
+        sweep(table);
+        self.swept.call_once(|| {
+            let Ok(known) = self.catalog.read(|session| session.table_ids()).map(HashSet::<_>::from_iter) else {
+                return;
+            };
+            for entry in fs::read_dir(self.tables_folder()).into_iter().flatten().flatten() {
+                entry.file_name().to_str().filter(|id| crate::is_unique_name(id) && !known.contains(*id)).map(sweep);
             }
-        }
+        });
     }
 }

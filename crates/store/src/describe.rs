@@ -10,6 +10,8 @@ use crate::dictionary::table::TableDictionary;
 /// How a table is stored.
 #[derive(Clone, Debug)]
 pub struct Storage {
+    /// Whether it is set integrity pending.
+    pub is_pending: bool,
     /// Live rows.
     pub rows: u64,
     /// Rows that are deleted but still take space.
@@ -100,6 +102,7 @@ impl Snapshot {
             *partitions.entry(segment.info.partition.hash).or_default() += segment.info.rows - segment.deleted.len();
         }
         Ok(Storage {
+            is_pending: self.standing.is_pending(),
             rows: self.rows(),
             deleted_rows: self.segments.iter().map(|segment| segment.deleted.len()).sum(),
             segments: self.segments.len(),

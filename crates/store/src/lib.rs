@@ -1,7 +1,8 @@
 //! The column store.
 //!
 //! A [`Database`] is a catalog and immutable files. A [`Snapshot`] reads one table as a commit left
-//! it, a [`RowGroup`] at a time, and a [`GroupScan`] filters one without decoding it. A [`Load`] adds or replaces rows with one commit.
+//! it, a [`RowGroup`] at a time, and a [`GroupScan`] filters one without decoding it. A [`Load`] adds
+//! or replaces rows with one commit. A [`Reference`] finds the orphans in a [`Subset`] of a table.
 //! `docs/file-format.md` describes the files.
 
 mod alter;
@@ -16,10 +17,13 @@ mod keys;
 mod load;
 mod page;
 mod pool;
+mod references;
 mod scan;
 mod segment;
 mod snapshot;
+mod standing;
 mod statistics;
+mod subset;
 mod views;
 
 use std::hash::{BuildHasher, RandomState};
@@ -32,9 +36,12 @@ pub use keys::Budget;
 pub use load::{Checked, DictionaryChoice, Draft, Duplicates, Load, Loading, Sample};
 use longshore_core::Result;
 pub use pool::keep_pages;
+pub use references::Reference;
 pub use scan::{Effort, Fold, Folded, Function, GroupScan, Measure, Members, Pattern, Term, Test, Total};
 pub use segment::{Partition, RowGroup, SegmentInfo};
 pub use snapshot::Snapshot;
+pub use standing::{Mark, Outline, Standing, Verdict};
+pub use subset::{RowNumbers, Subset};
 pub use views::View;
 
 /// The version of the catalog and of every file that this build writes.

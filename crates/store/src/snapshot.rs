@@ -11,13 +11,20 @@ use crate::dictionary::table::{DictionaryInfo, TableDictionary};
 use crate::folder::Folder;
 use crate::keys::RunInfo;
 use crate::segment::{RowGroup, Segment};
+use crate::{Standing, Subset};
 
 /// A table's definition and rows. Its files stay in place for as long as this lives.
 pub struct Snapshot {
     /// The definition.
     pub table: Table,
-    pub(crate) id: String,
-    pub(crate) folder: Folder,
+    /// What is known of its rows.
+    pub standing: Standing,
+    /// What stands for the table, whatever it is called.
+    pub id: String,
+    /// The number that its next row gets.
+    pub next_row: u64,
+    pub(crate) children: Vec<String>,
+    pub(crate) folder: Arc<Folder>,
     pub(crate) dictionary: Option<DictionaryInfo>,
     pub(crate) segments: Vec<Arc<Segment>>,
     pub(crate) runs: Vec<RunInfo>,
@@ -28,12 +35,23 @@ pub struct Snapshot {
 impl Snapshot {
     pub(crate) fn new(id: String, folder: Folder, state: TableState) -> Self {
         let segments = open_segments(&folder, state.table.columns.len(), state.segments);
-        Self { table: state.table, id, folder, dictionary: state.dictionary, segments, runs: state.runs, turn: None }
+        let TableState { table, dictionary, next_row, runs, standing, children, .. } = state;
+        Self { table, standing, id, next_row, children, folder: folder.into(), dictionary, segments, runs, turn: None }
     }
 
     /// The number of live rows.
     pub fn rows(&self) -> u64 {
         self.segments.iter().map(|segment| segment.info.rows - segment.deleted.len()).sum()
+    }
+
+    /// Whether another table's enforced foreign key refers to it.
+    pub fn has_children(&self) -> bool {
+        self.children.iter().any(|child| *child != self.id)
+    }
+
+    /// Its live rows.
+    pub fn subset(&self) -> Result<Subset> {
+        Ok(Subset::new(self.table.clone(), self.groups()?, self.folder.clone()))
     }
 
     /// Every row group, in load order. They can be read while the snapshot lives.

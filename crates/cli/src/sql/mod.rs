@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::{Args, ValueEnum};
-use longshore_core::{Error, ErrorKind, IoContext, Result};
+use longshore_core::{Error, IoContext, Result};
 use longshore_sql::{ResultSink, Session, Statement};
 
 use crate::{Exit, ResourceArgs, output, summary};
@@ -48,7 +48,7 @@ enum Format {
 
 pub fn run(args: SqlArgs, database: PathBuf) -> Result<Exit> {
     let session = &mut Session::new(database, args.resources.resources());
-    session.skips_views = args.file.is_some();
+    session.is_forgiving = args.file.is_some();
     let mut script = String::new();
     match (&args.statements, &args.file) {
         (Some(statements), _) => script.clone_from(statements),
@@ -72,10 +72,12 @@ fn run_script(script: &str, session: &mut Session, args: &SqlArgs) -> Result<Exi
     }
     let changed = std::mem::take(&mut session.changed);
     summary::changes(changed).for_each(output::message);
-    outcome.map(|()| if changed.lenient() > 0 { Exit::Warning } else { Exit::Done })
+    outcome.map(|has_warned| if has_warned || changed.lenient() > 0 { Exit::Warning } else { Exit::Done })
 }
 
-fn run_statements(statements: &[Statement], session: &mut Session, args: &SqlArgs) -> Result<()> {
+/// Returns whether any has warned.
+fn run_statements(statements: &[Statement], session: &mut Session, args: &SqlArgs) -> Result<bool> {
+    let mut has_warned = false;
     for statement in statements {
         let start = Instant::now();
         let mut sink: Box<dyn ResultSink> = match args.format {
@@ -83,16 +85,18 @@ fn run_statements(statements: &[Statement], session: &mut Session, args: &SqlArg
             Format::Csv => Box::new(sinks::Csv { header: !args.no_header }),
             Format::Json => Box::new(sinks::Json::default()),
         };
-        let placed = |error: Error| match (error.kind(), &args.file) {
-            (ErrorKind::Refused(_), Some(file)) => {
-                Error::refused(format!("{}, line {}: {error}", file.display(), statement.line()))
-            }
-            _ => error,
+        let placed = |error: Error| match &args.file {
+            Some(file) => error.within(format_args!("{}, line {}", file.display(), statement.line())),
+            None => error,
         };
         session.execute(statement, sink.as_mut()).map_err(placed)?.inspect(|done| output::message(done));
+        for ((code, _), text) in session.warnings.drain(..) {
+            output::message(format_args!("{code} {text}"));
+            has_warned = true;
+        }
         if args.timing {
             output::message(format_args!("Time: {:.1} ms", start.elapsed().as_secs_f64() * 1000.0));
         }
     }
-    Ok(())
+    Ok(has_warned)
 }

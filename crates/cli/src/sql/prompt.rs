@@ -1,6 +1,6 @@
 //! The prompt, with line editing and a history that lasts.
 
-use longshore_core::{Error, Result};
+use longshore_core::{Error, Result, without_passwords};
 use rustyline::error::ReadlineError;
 use rustyline::{Config, DefaultEditor};
 
@@ -29,9 +29,9 @@ pub fn prompt(mut run: impl FnMut(&str) -> Result<()>) -> Result<()> {
         if ["quit", "exit", "\\q"].iter().any(|word| script.trim().trim_end_matches(';').eq_ignore_ascii_case(word)) {
             return Ok(());
         } else if script.trim().is_empty() || longshore_sql::is_complete(&script) {
-            drop(editor.add_history_entry(script.trim()));
+            drop(editor.add_history_entry(without_passwords(script.trim())));
             history.iter().for_each(|file| drop(editor.append_history(file)));
-            run(&std::mem::take(&mut script)).unwrap_or_else(output::message);
+            run(&std::mem::take(&mut script)).unwrap_or_else(|error| output::failure(&error));
         }
     }
 }

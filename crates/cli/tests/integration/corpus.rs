@@ -88,6 +88,7 @@ fn real_scripts_create_their_tables_and_those_take_their_files() {
                     ])
                     .exits(0);
             }
+            scratch.run(&["integrity"]).exits(0);
             answers(&scratch, "count(*) FROM music.albums; SELECT count(*) FROM music.artists", "264\n79\n");
             answers(&scratch, "*, count(*) OVER () FROM music.concerts", "100,1995-06-07,Sioux Falls,10\n");
             answers(&scratch, "count(sys_start), sum(price) FROM music.stock", "777,8520.23\n");

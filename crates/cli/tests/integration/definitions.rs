@@ -121,6 +121,7 @@ TERMINATE;
             scratch.run(&["describe", "shop.parent", "--json"]).json()["constraints"],
             serde_json::json!(["CONSTRAINT \"PK\" PRIMARY KEY (\"ID\")"])
         );
+        scratch.sql("INSERT INTO shop.parent (id) VALUES 7");
         scratch.load("parent\n7\n", &[]).exits(0);
         assert_eq!(scratch.rows(), "221,7,1.50\n");
     }

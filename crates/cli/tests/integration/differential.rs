@@ -62,7 +62,8 @@ struct Column {
 impl Column {
     /// Each shape leads to another encoding.
     fn new(position: usize, kind: Kind, shape: usize, random: &mut Rng) -> Self {
-        let (common, nulls) = (Vec::from_iter((0..300).map(|_| random.i64(..SPAN).rem_euclid(SPAN))), random.usize(..3));
+        let (common, nulls) =
+            (Vec::from_iter((0..300).map(|_| random.i64(..SPAN).rem_euclid(SPAN))), random.usize(..3));
         let number = |row: usize| {
             let number = match shape % 6 {
                 0 => random.i64(0..SPAN),
@@ -123,7 +124,7 @@ fn query(columns: &[Column], random: &mut Rng) -> String {
     let (a, b, c, total) = (&a.name, &b.name, &c.name, if is_summed { "sum" } else { "count" });
     let measures = format!("count(*), sum(id), min({b}), max({b}), {total}({c})");
     match random.usize(..7) {
-        0 => format!("SELECT id, {a}, {b} FROM t WHERE {first} ORDER BY id DESC LIMIT 50"),
+        0 => format!("SELECT id, {a}, {b} AS b FROM t WHERE {first} ORDER BY id DESC LIMIT 50"),
         1 => format!("SELECT min(id), {a}, {measures} FROM t WHERE {first} GROUP BY {a} ORDER BY 1 LIMIT 50"),
         2 => format!("SELECT min(id), count(*) FROM t WHERE {first} GROUP BY {a}, {b} ORDER BY 1 LIMIT 50"),
         3 => format!(
@@ -131,7 +132,10 @@ fn query(columns: &[Column], random: &mut Rng) -> String {
              (SELECT id, {a} FROM t WHERE {second} AND id % 300 = 7) y ON x.{a} = y.{a}",
             ["INNER", "LEFT", "RIGHT", "FULL"][random.usize(..4)]
         ),
-        4 => format!("SELECT {measures} FROM t WHERE id {} (SELECT id + 5 FROM t WHERE {first})", ["IN", "NOT IN"][random.usize(..2)]),
+        4 => format!(
+            "SELECT {measures} FROM t WHERE id {} (SELECT id + 5 FROM t WHERE {first})",
+            ["IN", "NOT IN"][random.usize(..2)]
+        ),
         _ => format!("SELECT {measures} FROM t WHERE {first}"),
     }
 }
@@ -154,7 +158,10 @@ async fn compare(seed: u64) {
     lines.extend((0..ROWS).map(|id| id.to_string()));
     let mut arrays = vec![("id", array(lines.iter().cloned().map(Some), &DataType::Int32))];
     for column in &columns {
-        lines.iter_mut().zip(column.texts()).for_each(|(line, text)| *line += &format!(",{}", text.unwrap_or_default()));
+        lines
+            .iter_mut()
+            .zip(column.texts())
+            .for_each(|(line, text)| *line += &format!(",{}", text.unwrap_or_default()));
         arrays.push((&column.name, array(column.texts(), &column.kind.1.parse().unwrap())));
     }
     for part in lines.chunks(FIRST_LOAD) {
@@ -192,5 +199,5 @@ async fn compare(seed: u64) {
 #[test]
 fn scans_answer_as_datafusion_does_on_plain_arrays() {
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-    (0..6).for_each(|seed| runtime.block_on(compare(seed)));
+    (0..40).for_each(|seed| runtime.block_on(compare(seed)));
 }

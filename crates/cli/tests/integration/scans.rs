@@ -14,7 +14,10 @@ fn counter(scratch: &Scratch, query: &str, name: &str) -> u64 {
     let plan = scratch.sql(&format!("EXPLAIN ANALYZE {query}"));
     let (_, rest) = plan.rsplit_once(&format!("{name}=")).unwrap_or_else(|| panic!("no {name} in {plan}"));
     let number = rest.split([',', ']']).next().unwrap();
-    number.strip_suffix(" K").map_or(number.parse::<f64>(), |thousands| thousands.parse().map(|n: f64| n * 1e3)).unwrap() as u64
+    number
+        .strip_suffix(" K")
+        .map_or(number.parse::<f64>(), |thousands| thousands.parse().map(|n: f64| n * 1e3))
+        .unwrap() as u64
 }
 
 #[test]
@@ -36,7 +39,9 @@ fn sorts_and_joins_spill_under_a_small_memory() {
     let scratch = large();
     let wide = "(SELECT n, note || repeat(city, 40) AS note FROM t)";
     let run = |query: &str| scratch.run(&["sql", "-x", "--memory", "48M", "--parallel", "2", query]).exits(0).stdout;
-    let sorted = format!("SELECT count(*) FROM (SELECT note, lag(note) OVER (ORDER BY note) AS last FROM {wide}) WHERE last < note");
+    let sorted = format!(
+        "SELECT count(*) FROM (SELECT note, lag(note) OVER (ORDER BY note) AS last FROM {wide}) WHERE last < note"
+    );
     assert_eq!(run(&sorted).trim(), "199999");
     assert_eq!(run(&format!("SELECT count(*) FROM {wide} a JOIN {wide} b ON a.note = b.note")).trim(), "200000");
 }
@@ -47,7 +52,8 @@ fn insert_from_a_query_compresses_as_a_load_does_and_reorg_compacts() {
     let fact = |table: &str, name: &str| scratch.run(&["describe", table, "--json"]).json()[name].as_u64().unwrap();
     scratch.sql("CREATE TABLE copied LIKE t; INSERT INTO copied SELECT * FROM t");
     assert!(fact("copied", "bytes") * 100 <= fact("t", "bytes") * 105);
-    scratch.sql("DELETE FROM t WHERE n % 4 > 0; INSERT INTO t VALUES (1, 'new', ''); INSERT INTO t VALUES (2, 'new', '')");
+    scratch
+        .sql("DELETE FROM t WHERE n % 4 > 0; INSERT INTO t VALUES (1, 'new', ''); INSERT INTO t VALUES (2, 'new', '')");
     let (before, rows) = (fact("t", "bytes"), scratch.rows());
     scratch.sql("REORG TABLE t");
     assert!(scratch.rows() == rows);

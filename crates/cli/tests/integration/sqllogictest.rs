@@ -40,4 +40,4 @@ macro_rules! scripts {
     )*};
 }
 
-scripts!(catalog, db2, edits, select, views);
+scripts!(catalog, constraints, db2, edits, select, views);

@@ -5,13 +5,15 @@
 
 mod assign;
 mod reorganize;
+mod rules;
 
 use std::path::Path;
 
-use longshore_core::{Batch, Changes, CompileExpr, Error, Progress, Result, Source, Table, TableName, Values};
-use longshore_store::{Budget, Checked, Database, DictionaryChoice, Load, Loading, Sample, Snapshot};
+use longshore_core::{Batch, Changes, CompileExpr, Error, Progress, Result, Source, Table, TableName};
+use longshore_store::{Budget, Checked, Database, DictionaryChoice, Load, Loading, RowNumbers, Sample, Snapshot};
 
 use self::assign::Assignment;
+use self::rules::Staged;
 use crate::Resources;
 use crate::batches::{Rows, Streamed, bundled};
 use crate::load::duplicates::first_duplicate;
@@ -22,12 +24,26 @@ const SAMPLED_BUNDLES: usize = 16;
 
 /// A statement that has begun to change a table.
 pub struct Edit {
-    database: Database,
     table: Table,
-    /// Absent for a new table.
-    snapshot: Option<Snapshot>,
+    /// The table, unless it is new, and then its descendants if it may lose rows.
+    family: Vec<Snapshot>,
+    editor: Editor,
+}
+
+struct Editor {
+    database: Database,
     budget: Budget,
     compile: CompileExpr,
+}
+
+/// What some rows do to a table.
+struct Change<'a> {
+    table: &'a Table,
+    /// The columns that the rows have values for.
+    columns: &'a [usize],
+    /// If they replace the rows whose numbers they end with, the columns that stay as they are.
+    kept: Option<&'a [usize]>,
+    also_deleted: RowNumbers,
 }
 
 /// A committed edit.
@@ -39,45 +55,40 @@ pub struct EditReport {
     pub rows: u64,
     /// Values that were stored in another form.
     pub changed: Changes,
+    /// What the delete rules have done besides, table by table.
+    pub effects: Vec<String>,
 }
 
-fn row_numbers(batch: &Batch) -> Vec<i64> {
-    match batch.columns.len().checked_sub(1).map(|last| batch.values(last)) {
-        Some(Values::Ints(numbers)) => numbers.to_vec(),
-        _ => Vec::new(),
-    }
-}
-
-fn no_sample() -> Result<Sample> {
-    Ok(Sample { batches: Vec::new(), scale: None })
+fn row_numbers(batch: &Batch) -> RowNumbers {
+    let numbers = batch.values(batch.columns.len() - 1);
+    (0..batch.rows).map(|row| numbers.number(row) as u64).collect()
 }
 
 impl Edit {
-    /// Waits for a table's turn.
-    pub fn begin(path: &Path, name: &TableName, resources: Resources, compile: CompileExpr) -> Result<Self> {
+    /// Waits for a table's turn and, if it `may_lose_rows`, for those of its descendants.
+    pub fn begin(
+        path: &Path,
+        name: &TableName,
+        may_lose_rows: bool,
+        resources: Resources,
+        compile: CompileExpr,
+    ) -> Result<Self> {
         let database = Database::open(path)?.ok_or_else(|| Error::no_table(name, path))?;
-        let Some(snapshot) = database.snapshot_in_turn(name)? else {
+        let Some(family) = database.snapshots_in_turn(std::slice::from_ref(name), may_lose_rows)? else {
             let is_view = Error::refused(format!("{name} is a view, and only a table's rows can be changed"));
             return Err(database.view(name)?.map_or(Error::no_table(name, path), |_| is_view));
         };
         Ok(Self {
-            table: snapshot.table.clone(),
-            snapshot: Some(snapshot),
-            budget: resources.budget()?,
-            database,
-            compile,
+            table: family[0].table.clone(),
+            family,
+            editor: Editor { database, budget: resources.budget()?, compile },
         })
     }
 
     /// Begins a table that the commit creates.
     pub fn of_new_table(path: &Path, table: Table, resources: Resources, compile: CompileExpr) -> Result<Self> {
-        Ok(Self {
-            database: Database::open_or_create(path)?,
-            table,
-            snapshot: None,
-            budget: resources.budget()?,
-            compile,
-        })
+        let editor = Editor { database: Database::open_or_create(path)?, budget: resources.budget()?, compile };
+        Ok(Self { table, family: Vec::new(), editor })
     }
 
     /// The table's definition.
@@ -85,11 +96,14 @@ impl Edit {
         &self.table
     }
 
-    fn load(&self, snapshot: Option<Snapshot>, replaces: bool) -> Result<Load<'_>> {
-        match snapshot {
-            Some(snapshot) => Ok(Load::into_table(&self.database, snapshot, replaces, self.budget)),
-            None => Load::into_new_table(&self.database, self.table.clone(), self.budget),
-        }
+    /// The table's snapshot, which must not be pending, unless it is new.
+    fn take_own(&mut self) -> Result<Option<Snapshot>> {
+        let own = (!self.family.is_empty()).then(|| self.family.remove(0));
+        own.as_ref().map(Snapshot::check_settled).transpose().map(|_| own)
+    }
+
+    fn report(&self, rows: u64) -> EditReport {
+        EditReport { table: self.table.name.clone(), rows, changed: Changes::default(), effects: Vec::new() }
     }
 
     /// Adds rows that have values for these columns.
@@ -104,10 +118,51 @@ impl Edit {
     }
 
     fn write(mut self, columns: &[usize], kept: Option<&[usize]>, rows: Rows) -> Result<EditReport> {
-        let (snapshot, progress) = (self.snapshot.take(), Progress::default());
-        let is_new = snapshot.is_none();
-        let lenient = !is_new && self.database.is_lenient()?;
-        let assignment = Assignment::new(&self.table, columns, kept.unwrap_or_default(), lenient, self.compile)?;
+        let own = self.take_own()?;
+        let (is_new, change) =
+            (own.is_none(), Change { table: &self.table, columns, kept, also_deleted: RowNumbers::new() });
+        let (staged, rows, changed) = self.editor.stage(own, change, rows)?;
+        if rows > 0 || is_new {
+            self.editor.commit(vec![staged], &self.family, if kept.is_some() { "UPDATE" } else { "INSERT" })?;
+        }
+        Ok(EditReport { changed, ..self.report(rows) })
+    }
+
+    /// Deletes rows, each of which comes as its number.
+    pub fn delete(mut self, mut rows: Rows) -> Result<EditReport> {
+        self.family[0].check_settled()?;
+        let gone = rows.try_fold(RowNumbers::new(), |all, batch| batch.map(|batch| all | row_numbers(&batch)))?;
+        let (count, family) = (gone.len(), std::mem::take(&mut self.family));
+        Ok(EditReport { effects: self.editor.delete(family, gone)?, ..self.report(count) })
+    }
+
+    /// Deletes all rows, pending ones too, and frees their space at once.
+    pub fn truncate(mut self) -> Result<EditReport> {
+        let own = self.family.remove(0);
+        let (rows, before, version) =
+            (own.rows(), Some(own.subset()?).filter(|_| own.has_children()), own.standing.version);
+        let mut checked =
+            self.editor.load(Some(own), &self.table, true)?.without_analysis()?.build(&Progress::default())?;
+        checked.verdict = Some(longshore_store::Verdict::Passed { first: 0, version });
+        self.editor.commit(vec![Staged { checked, before, kept: Vec::new() }], &self.family, "TRUNCATE")?;
+        Ok(self.report(rows))
+    }
+}
+
+impl Editor {
+    fn load(&self, snapshot: Option<Snapshot>, table: &Table, replaces: bool) -> Result<Load<'_>> {
+        match snapshot {
+            Some(snapshot) => Ok(Load::into_table(&self.database, snapshot, replaces, self.budget)),
+            None => Load::into_new_table(&self.database, table.clone(), self.budget),
+        }
+    }
+
+    /// Writes rows to a table, or to a new one. Returns their number too, and what was changed in them.
+    fn stage(&self, snapshot: Option<Snapshot>, change: Change, rows: Rows) -> Result<(Staged<'_>, u64, Changes)> {
+        let (Change { table, columns, kept, also_deleted }, progress) = (change, Progress::default());
+        let lenient = snapshot.is_some() && self.database.is_lenient()?;
+        let before = snapshot.as_ref().filter(|_| kept.is_some()).map(Snapshot::subset).transpose()?;
+        let assignment = Assignment::new(table, columns, kept.unwrap_or_default(), lenient, self.compile)?;
         let (mut bundles, mut head) = (bundled(rows), Vec::new());
         let sample = || {
             let most = SAMPLED_BUNDLES.min(self.budget.memory >> 26).max(1);
@@ -129,19 +184,17 @@ impl Edit {
             Ok(Sample { batches, scale: (head.len() < most).then_some(scale) })
         };
         let choice = if kept.is_some() { DictionaryChoice::Keep } else { DictionaryChoice::KeepUnlessOutgrown };
-        let loading = self.load(snapshot, false)?.analyze(choice, sample, &progress)?;
+        let loading = self.load(snapshot, table, false)?.analyze(choice, sample, &progress)?;
+        loading.delete(also_deleted);
         let source = Streamed::new(head.into_iter().map(Ok).chain(bundles), |bundle: &Vec<Batch>| {
-            bundle.iter().filter(|_| kept.is_some()).for_each(|batch| loading.delete(&row_numbers(batch)));
+            bundle.iter().filter(|_| kept.is_some()).for_each(|batch| loading.delete(row_numbers(batch)));
             assignment.decode(bundle)
         });
         let (rows, changed) = self.fill(&assignment.completed(&source), &loading)?;
         drop(source);
-        if rows > 0 || is_new {
-            let mut checked = loading.build(&progress)?;
-            assignment.generators.advance(&mut checked.table);
-            self.commit(checked, if kept.is_some() { "UPDATE" } else { "INSERT" })?;
-        }
-        Ok(EditReport { table: self.table.name.clone(), rows, changed })
+        let mut checked = loading.build(&progress)?;
+        assignment.generators.advance(&mut checked.table);
+        Ok((Staged { checked, before, kept: kept.unwrap_or_default().to_vec() }, rows, changed))
     }
 
     fn fill(&self, source: &dyn Source, loading: &Loading) -> Result<(u64, Changes)> {
@@ -150,32 +203,14 @@ impl Edit {
         Ok((counts.read, counts.changed))
     }
 
-    fn commit(&self, checked: Checked, source: &str) -> Result<()> {
-        match first_duplicate(&checked)? {
-            Some(duplicate) => Err(Error::refused(format!("{duplicate}; table {} is unchanged", self.table.name))),
-            None => Checked::commit(vec![checked], source).map(drop),
+    fn commit(&self, staged: Vec<Staged>, others: &[Snapshot], source: &str) -> Result<()> {
+        for Staged { checked, .. } in &staged {
+            if let Some(duplicate) = first_duplicate(checked)? {
+                let message = format!("{duplicate}; table {} is unchanged", checked.table.name);
+                return Err(Error::refused(message).coded(("SQL0803N", "23505")));
+            }
         }
-    }
-
-    /// Deletes rows, each of which comes as its number.
-    pub fn delete(mut self, mut rows: Rows) -> Result<EditReport> {
-        let (snapshot, progress) = (self.snapshot.take(), Progress::default());
-        let loading = self.load(snapshot, false)?.analyze(DictionaryChoice::Keep, no_sample, &progress)?;
-        let rows = rows.try_fold(0, |count, batch| {
-            batch.map(|batch| (loading.delete(&row_numbers(&batch)), count + batch.rows as u64).1)
-        })?;
-        if rows > 0 {
-            self.commit(loading.build(&progress)?, "DELETE")?;
-        }
-        Ok(EditReport { table: self.table.name.clone(), rows, changed: Changes::default() })
-    }
-
-    /// Deletes all rows, and frees their space at once.
-    pub fn truncate(mut self) -> Result<EditReport> {
-        let (snapshot, progress) = (self.snapshot.take(), Progress::default());
-        let rows = snapshot.as_ref().map_or(0, Snapshot::rows);
-        let loading = self.load(snapshot, true)?.analyze(DictionaryChoice::Keep, no_sample, &progress)?;
-        self.commit(loading.build(&progress)?, "TRUNCATE")?;
-        Ok(EditReport { table: self.table.name.clone(), rows, changed: Changes::default() })
+        self.verify(&staged, others)?;
+        Checked::commit(staged.into_iter().map(|one| one.checked).collect(), source).map(drop)
     }
 }

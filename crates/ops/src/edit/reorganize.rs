@@ -1,7 +1,7 @@
 //! REORG: a table's live rows are written again, in their order, into full row groups.
 
-use longshore_core::{Changes, Decoded, Progress, Result, parallel};
-use longshore_store::{DictionaryChoice, GroupScan, RowGroup, Sample};
+use longshore_core::{Decoded, Progress, Result, parallel};
+use longshore_store::{Checked, DictionaryChoice, GroupScan, RowGroup, Sample};
 
 use super::{Edit, EditReport};
 use crate::batches::{IndexedBatches, bundles, joined};
@@ -12,7 +12,7 @@ const SAMPLE: (usize, usize) = (1 << 16, 32);
 impl Edit {
     /// Drops deleted rows and small segments, and by `choice` builds a dictionary from all over the table.
     pub fn reorganize(mut self, choice: DictionaryChoice) -> Result<EditReport> {
-        let (snapshot, progress) = (self.snapshot.take(), Progress::default());
+        let (snapshot, progress) = (self.take_own()?, Progress::default());
         let (table, groups) = (&self.table, snapshot.as_ref().map_or(Ok(Vec::new()), |snapshot| snapshot.groups())?);
         let (columns, live) =
             (Vec::from_iter(0..table.columns.len()), |group: &RowGroup| GroupScan::new(group, table).len());
@@ -35,15 +35,15 @@ impl Edit {
         let sample = || {
             let places = bundles.len().min(SAMPLE.1);
             let stretch = |at: usize| read(&bundles[at * bundles.len() / places], SAMPLE.0 / places);
-            let batches = parallel::map(self.budget.threads, places, stretch)?;
+            let batches = parallel::map(self.editor.budget.threads, places, stretch)?;
             let (all, sampled) =
                 (groups.iter().map(live).sum::<usize>(), batches.iter().map(|batch| batch.rows).sum::<usize>());
             Ok(Sample { batches, scale: Some(all as f64 / sampled.max(1) as f64) })
         };
-        let loading = self.load(snapshot, true)?.analyze(choice, sample, &progress)?;
+        let loading = self.editor.load(snapshot, table, true)?.analyze(choice, sample, &progress)?;
         let source = IndexedBatches::new(bundles.len(), |at: usize| read(&bundles[at], usize::MAX).map(Decoded::of));
-        let (rows, _) = self.fill(&source, &loading)?;
-        self.commit(loading.build(&progress)?, "REORG")?;
-        Ok(EditReport { table: table.name.clone(), rows, changed: Changes::default() })
+        let (rows, _) = self.editor.fill(&source, &loading)?;
+        Checked::commit(vec![loading.build(&progress)?], "REORG")?;
+        Ok(self.report(rows))
     }
 }

@@ -63,7 +63,7 @@ pub fn export_table(
     request: &ExportRequest,
     progress: &Progress,
 ) -> Result<ExportReport> {
-    let (start, (_, snapshot)) = (Instant::now(), Database::existing(database, table)?);
+    let (start, snapshot) = (Instant::now(), Database::existing(database, table)?.1.readable()?);
     let (groups, table) = (snapshot.groups()?, &snapshot.table);
     let typed =
         |columns: &[usize]| columns.iter().map(|&column| (column, table.columns[column].ty)).collect::<Vec<_>>();

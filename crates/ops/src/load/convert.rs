@@ -15,8 +15,8 @@ use crate::{ExportRequest, export_table};
 
 /// Refuses what a file cannot do as a target.
 pub fn check(request: &LoadRequest, file: &ExportRequest) -> Result<()> {
-    if request.dictionary.is_some() {
-        return Err(Error::usage("a file has no dictionary"));
+    if request.dictionary.is_some() || request.exception.is_some() {
+        return Err(Error::usage("a file has no dictionary and no exception table"));
     }
     if request.format.control.as_ref().is_some_and(|control| control.tables.len() > 1) {
         return Err(Error::usage(
@@ -82,7 +82,6 @@ impl Job<'_> {
         };
         report.tables[0].name =
             if file.path == *"-" { "standard output".into() } else { file.path.display().to_string() };
-        report.tables[0].unchecked.clear();
         Ok(report)
     }
 }

@@ -1,10 +1,12 @@
-//! The DELETE phase: keeping the rows that a key check removed, in the form of the input.
+//! The DELETE phase: keeping the rows that a key check removed, in the form of the input or in an exception table.
 
 use longshore_core::{Batch, Phase, Progress, Reject, Result, Table, parallel};
 use longshore_formats::FileSource;
 use longshore_formats::text::{Conventions, Printer};
 use longshore_pipeline::RejectFiles;
-use longshore_store::{Checked, Duplicates};
+use longshore_store::{Budget, Checked, Duplicates, Loading};
+
+use crate::integrity::exceptions;
 
 pub fn keep(
     checked: &Checked,
@@ -24,6 +26,22 @@ pub fn keep(
         }
     }
     Ok(())
+}
+
+/// Moves the duplicates to an exception table. Db2 names an index by its number.
+pub fn except<'a>(
+    checked: &Checked,
+    exception: Loading<'a>,
+    budget: Budget,
+    progress: &Progress,
+) -> Result<Checked<'a>> {
+    progress.begin(Phase::Delete);
+    let groups = checked.groups_with_duplicates()?;
+    let message = |&(_, key): &(u64, usize)| exceptions::message([('I', &*format!("{:05}", key + 1))].into_iter());
+    let part = |at: usize| {
+        checked.duplicates(&groups[at]).map(|found| (found.batch, found.causes.iter().map(message).collect()))
+    };
+    exceptions::append(exception, groups.len(), part, budget)
 }
 
 /// What to say of the first duplicate, if there is one.

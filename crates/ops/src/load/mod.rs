@@ -6,6 +6,7 @@ mod rejects;
 mod replay;
 mod request;
 mod router;
+mod standing;
 mod tables;
 
 use std::time::Instant;
@@ -16,7 +17,7 @@ use longshore_pipeline::{Counts, RejectPaths};
 use longshore_store::{Budget, Database};
 
 use self::rejects::Rejects;
-pub use self::request::{Destination, DictionaryOption, LoadReport, LoadRequest, RejectLimit, TableReport};
+pub use self::request::{Checking, Destination, DictionaryOption, LoadReport, LoadRequest, RejectLimit, TableReport};
 use crate::generate::Generators;
 
 /// A load under way.

@@ -35,6 +35,10 @@ pub struct LoadRequest {
     pub dictionary: Option<DictionaryOption>,
     /// Where rejects go. By default that is a new file in the database's `rejects` folder.
     pub rejects: Option<PathBuf>,
+    /// The exception table that takes duplicates instead.
+    pub exception: Option<TableName>,
+    /// When foreign keys and checks are checked.
+    pub checking: Checking,
     /// How many rejects fail the load. By default that is over 1% for REPLACE, and else only all.
     pub max_rejects: Option<RejectLimit>,
     /// Threads and memory.
@@ -48,6 +52,17 @@ pub enum Destination {
     Tables(Vec<TableName>),
     /// A file, with no database.
     File(Box<ExportRequest>),
+}
+
+/// When a load's rows are checked against foreign keys and checks. Until then the table is set integrity pending.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Checking {
+    /// Before the commit, if every parent has rows and is not pending.
+    AtOnce,
+    /// By a later SET INTEGRITY.
+    Later,
+    /// The same, and the older rows stay open to queries.
+    LaterAndReadable,
 }
 
 /// Db2's KEEPDICTIONARY, RESETDICTIONARY and RESETDICTIONARYONLY.
@@ -113,8 +128,12 @@ pub struct TableReport {
     pub notes: Vec<Option<&'static str>>,
     /// The rows that it has gained.
     pub rows: u64,
-    /// Its foreign keys and checks that are enforced in Db2, and that a load does not check.
-    pub unchecked: Vec<String>,
+    /// Why it is set integrity pending, if it is.
+    pub pending: Option<String>,
+    /// What its check has found, a line for each constraint.
+    pub violations: Vec<String>,
+    /// Whether its children have become pending.
+    pub unsettled_children: bool,
 }
 
 /// A committed load. It counts as Db2 does: `read` is `loaded` plus `rejected`, and the table has
@@ -157,4 +176,12 @@ pub struct LoadReport {
     pub elapsed: Duration,
     /// The number of workers.
     pub threads: usize,
+}
+
+impl LoadReport {
+    /// Whether rows were rejected, removed or cut, or violate a constraint.
+    pub fn has_warning(&self) -> bool {
+        self.rejected + self.deleted + self.changed.lenient() > 0
+            || self.tables.iter().any(|table| !table.violations.is_empty())
+    }
 }

@@ -14,6 +14,7 @@ use super::replay::Replay;
 use super::router::Router;
 use super::{DictionaryOption, Job, LoadReport, LoadRequest, TableReport, duplicates};
 use crate::generate::Generating;
+use crate::integrity::exceptions;
 
 fn sample_for(table: usize, (decoded, scale): &(Vec<Decoded>, Option<f64>)) -> Sample {
     Sample { batches: decoded.iter().map(|decoded| decoded.rows_for(table).clone()).collect(), scale: *scale }
@@ -48,7 +49,9 @@ impl Job<'_> {
             loadings.push(self.analyze(load, sample)?);
         }
         drop(sampled);
-        let mut ranked: Vec<_> = loadings.iter().filter(|_| names.len() > 1).collect();
+        let mut exception = self.exception_load(database, names)?;
+        let mut ranked: Vec<_> =
+            loadings.iter().chain(&exception).filter(|_| names.len() > 1 || exception.is_some()).collect();
         ranked.sort_by_key(|loading| loading.rank());
         ranked.into_iter().try_for_each(|loading| loading.take_turn().map(drop))?;
 
@@ -64,15 +67,21 @@ impl Job<'_> {
             loadings.push(again);
         }
 
-        let (mut loads, mut tables, mut deleted) = (Vec::new(), Vec::new(), 0);
+        let (mut loads, mut tables, mut deleted, mut excepted) = (Vec::new(), Vec::new(), 0, None);
         for (index, loading) in loadings.into_iter().enumerate() {
             let mut checked = loading.build(self.progress)?;
             if is_new[index] {
                 checked.table = source.new_table(index, names[index].clone(), true);
             }
             generators[index].advance(&mut checked.table);
-            if checked.duplicate_count() > 0 {
-                duplicates::keep(&checked, source, &mut self.rejects.files, threads, self.progress)?;
+            match exception.take_if(|_| checked.duplicate_count() > 0) {
+                Some(exception) => {
+                    excepted = Some(duplicates::except(&checked, exception, self.budget, self.progress)?)
+                }
+                None if checked.duplicate_count() > 0 => {
+                    duplicates::keep(&checked, source, &mut self.rejects.files, threads, self.progress)?;
+                }
+                None => {}
             }
             deleted += checked.duplicate_count();
             let rows = if names.len() > 1 || read_again.is_empty() {
@@ -84,6 +93,8 @@ impl Job<'_> {
             loads.push(checked);
         }
         let read_again = read_again.into_iter().map(|column| loads[0].table.columns[column].name.to_string()).collect();
+        self.settle(database, &mut loads, &mut tables)?;
+        loads.extend(excepted);
         self.progress.begin(Phase::Commit);
         // Rejects are on disk first, so that no committed load has lost any.
         let rejects = self.rejects.files.finish()?;
@@ -93,16 +104,25 @@ impl Job<'_> {
         Ok(LoadReport { deleted, left_out, read_again, ..self.report(tables, counts, stored_bytes, rejects) })
     }
 
+    fn exception_load<'d>(&self, database: &'d Database, names: &[TableName]) -> Result<Option<Loading<'d>>> {
+        let Some(exception) = &self.request.exception else { return Ok(None) };
+        let [name] = names else { return Err(Error::usage("an exception table serves only one table")) };
+        let exception = database.table(exception)?;
+        exceptions::check(&database.table(name)?.table, &exception.table)?;
+        Load::into_table(database, exception, false, self.budget).without_analysis().map(Some)
+    }
+
     pub(super) fn table_report(&self, table: &Table, is_new: bool, rows: u64) -> TableReport {
         let mut notes = self.source.delimited().map(DelimitedSource::notes).unwrap_or_default();
         notes.resize(table.columns.len(), None);
-        let unchecked = table.rules().filter(|(_, enforced)| *enforced && rows > 0).map(|(rule, _)| rule).collect();
         TableReport {
             name: table.name.to_string(),
             created: is_new.then(|| table.columns.clone()),
             notes,
             rows,
-            unchecked,
+            pending: None,
+            violations: Vec::new(),
+            unsettled_children: false,
         }
     }
 

@@ -38,9 +38,11 @@ fn alter(
     change: impl FnOnce(&mut Definition) -> Result<()>,
 ) -> Result<Option<String>> {
     let (database, budget) = (Database::existing(&session.database, name)?.0, session.resources.budget()?);
-    database.alter_table(name, budget, |table| {
-        let (columns, mut definition) = (table.columns.len(), Definition { table, named: Vec::new(), session });
-        change(&mut definition).and_then(|()| definition.resolve()).map(|()| definition.try_expressions(columns))
+    database.alter_table(name, budget, |table, old| {
+        let mut definition = Definition { table, named: Vec::new(), session };
+        change(&mut definition).and_then(|()| definition.resolve())?;
+        definition.try_expressions(Some(&old.table))?;
+        longshore_ops::check_added(&database, old, table, budget, crate::compile)
     })?;
     Ok(Some(format!("Altered table {name}")))
 }
@@ -127,6 +129,8 @@ impl Definition<'_> {
             self.table.keys.retain(|key| !key.primary);
         } else if words.take_any(&["DROP CONSTRAINT", "DROP FOREIGN KEY", "DROP UNIQUE", "DROP CHECK"]) {
             self.drop_constraint(&words.name()?)?;
+        } else if words.take_any(&["ALTER FOREIGN KEY", "ALTER CHECK", "ALTER CONSTRAINT"]) {
+            self.enforce(&words.name()?, words)?;
         } else if words.take_any(&["ALTER COLUMN", "ALTER"]) {
             let position = self.table.position(&words.name()?)?;
             self.change_column(words, position)?;
@@ -137,11 +141,11 @@ impl Definition<'_> {
     }
 
     fn drop_constraint(&mut self, name: &Name) -> Result<()> {
-        let (table, stays) = (&mut *self.table, |own: &Option<Name>| name.find_in(own.iter()).is_none());
-        let before = table.keys.len() + table.rules().count();
-        table.keys.retain(|key| stays(&key.name));
-        table.foreign_keys.retain(|key| stays(&key.name));
-        table.checks.retain(|check| stays(&check.name));
+        let (old, stays) = (self.table.clone(), |own: String| name.find_in([Name::quoted(&own)].iter()).is_none());
+        let (table, before) = (&mut *self.table, old.keys.len() + old.rules().count());
+        table.keys.retain(|key| stays(old.key_name(key)));
+        table.foreign_keys.retain(|key| stays(old.foreign_key_name(key)));
+        table.checks.retain(|check| stays(old.check_name(check)));
         match table.keys.len() + table.rules().count() < before {
             true => Ok(()),
             false => Err(Error::refused(format!("table {} has no constraint {name}", table.name))),

@@ -1,7 +1,7 @@
 //! Keys, foreign keys and checks.
 
-use longshore_core::{Check, DeleteRule, Error, ForeignKey, Key, Name, Result, Table};
-use longshore_store::Database;
+use longshore_core::{Check, DeleteRule, Error, ForeignKey, Key, Name, Result, Table, TableName};
+use longshore_store::{Database, Reference};
 
 use super::table::Definition;
 use crate::words::Words;
@@ -65,6 +65,22 @@ impl Definition<'_> {
         Ok(())
     }
 
+    /// ALTER FOREIGN KEY and ALTER CHECK, after the constraint's name.
+    pub fn enforce(&mut self, name: &Name, words: &mut Words) -> Result<()> {
+        let (table, says) = (self.table.clone(), words.sees(&["ENFORCED", "NOT ENFORCED"]));
+        let (wanted, is_it) = (is_enforced(words), |own: String| name.find_in([Name::quoted(&own)].iter()).is_some());
+        if let Some(at) = table.foreign_keys.iter().position(|key| is_it(table.foreign_key_name(key))) {
+            let key = &mut self.table.foreign_keys[at];
+            key.enforced = if says { wanted } else { key.enforced };
+            return check_parent(&table, key, &self.session.database);
+        }
+        let at = table.checks.iter().position(|check| is_it(table.check_name(check)));
+        let check = &mut self.table.checks
+            [at.ok_or_else(|| Error::refused(format!("table {} has no constraint {name}", table.name)))?];
+        check.enforced = if says { wanted } else { check.enforced };
+        Ok(())
+    }
+
     /// Adds the constraints that were waiting for their columns.
     pub fn resolve(&mut self) -> Result<()> {
         let table = &mut *self.table;
@@ -92,10 +108,8 @@ impl Definition<'_> {
                     }
                 }
                 Named::Foreign(key, names) => {
-                    let key = ForeignKey { columns: positions(table, &names)?, ..key };
-                    if key.enforced {
-                        check_parent(table, &key, &self.session.database)?;
-                    }
+                    let mut key = ForeignKey { columns: positions(table, &names)?, ..key };
+                    check_parent(table, &mut key, &self.session.database)?;
                     table.foreign_keys.push(key);
                 }
             }
@@ -108,12 +122,27 @@ pub fn positions(table: &Table, names: &[Name]) -> Result<Vec<usize>> {
     names.iter().map(|name| table.position(name)).collect()
 }
 
-fn check_parent(child: &Table, key: &ForeignKey, database: &std::path::Path) -> Result<()> {
-    let is_own = key.parent.schema.folded() == child.name.schema.folded()
-        && key.parent.name.folded() == child.name.name.folded();
-    let parent = if is_own { child.clone() } else { Database::existing(database, &key.parent)?.1.table };
-    let lacking = |error| Error::refused(format!("{error} ({})", child.column_list(&key.columns)));
-    parent.key_for(key).map(drop).map_err(lacking)
+/// Refuses an enforced key that cannot be checked, and gives its parent the name that that was declared with.
+fn check_parent(child: &Table, key: &mut ForeignKey, database: &std::path::Path) -> Result<()> {
+    if !key.enforced {
+        return Ok(());
+    }
+    if key.on_delete == DeleteRule::SetNull && !key.columns.iter().any(|&column| child.columns[column].nullable) {
+        return Err(Error::refused(format!(
+            "ON DELETE SET NULL needs a column that takes NULL among ({})",
+            child.column_list(&key.columns)
+        )));
+    }
+    let is_own = |name: &TableName| {
+        name.schema.folded() == child.name.schema.folded() && name.name.folded() == child.name.name.folded()
+    };
+    let parent = match Database::existing(database, &key.parent) {
+        _ if key.parent.is_same(&child.name) => child.clone(),
+        Ok((_, parent)) if !parent.table.name.is_same(&child.name) => parent.table,
+        Err(error) if !is_own(&key.parent) => return Err(error),
+        _ => child.clone(),
+    };
+    Reference::new(child, key, &parent).map(|_| key.parent = parent.name)
 }
 
 fn is_enforced(words: &mut Words) -> bool {

@@ -24,8 +24,7 @@ pub fn execute(mut words: Words, session: &mut Session) -> Result<Option<String>
         words.take("=");
         session.schema = words.name_or_text()?;
         return words.end().map(|()| None);
-    } else if words.sees(&WITHOUT_EFFECT) || words.sees(&["SET"]) && !words.sees(&["SET INTEGRITY", "SET CONSTRAINTS"])
-    {
+    } else if words.sees(&WITHOUT_EFFECT) || words.sees(&["SET"]) {
         return Ok(None);
     } else if words.take("CREATE TABLE") {
         table::create(words, session)?
@@ -72,8 +71,13 @@ fn create_or_drop(mut words: Words, session: &Session) -> Result<String> {
     let (what, done) = if kind != "schema" {
         let name = words.table_name()?;
         words.end()?;
-        let drop = if kind == "view" { Database::drop_view } else { Database::drop_table };
-        (format!("{kind} {name}"), existing()?.map_or(Ok(false), |database| drop(&database, &name))?)
+        let children = match existing()? {
+            Some(database) if kind == "view" => database.drop_view(&name)?.then(Vec::new),
+            Some(database) => database.drop_table(&name)?,
+            None => None,
+        };
+        let keys = children.iter().flatten().map(|child| format!(", and the foreign key to it of table {child}"));
+        (format!("{kind} {name}{}", String::from_iter(keys)), children.is_some())
     } else {
         let name = words.name()?;
         if words.take("AUTHORIZATION") {

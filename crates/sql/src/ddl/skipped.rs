@@ -73,11 +73,10 @@ const KINDS: [&str; 15] = [
     "SPECIFIC",
     "DISTINCT",
 ];
-const OTHERS: [(&[&str], &str); 7] = [
+const OTHERS: [(&[&str], &str); 6] = [
     (&["GRANT", "REVOKE", "TRANSFER OWNERSHIP"], "privilege"),
     (&["COMMENT ON", "LABEL ON"], "comment"),
     (&["UPDATE SYSSTAT", "REORG", "REFRESH TABLE", "FLUSH"], "statistics or upkeep"),
-    (&["SET INTEGRITY", "SET CONSTRAINTS"], "SET INTEGRITY"),
     (&["UPDATE DB", "UPDATE DATABASE", "UPDATE DBM", "!"], "configuration"),
     (&["AUDIT", "REGISTER XMLSCHEMA", "COMPLETE XMLSCHEMA", "ADD XMLSCHEMA"], "audit or XML schema"),
     (&["CALL", "BEGIN"], "procedural code"),
@@ -92,7 +91,7 @@ pub fn describe(start: Words) -> Result<String> {
     let Some((_, verb)) =
         [("CREATE", ""), ("ALTER", "change of "), ("DROP", "DROP of ")].into_iter().find(|(verb, _)| words.take(verb))
     else {
-        return start.refuse("this starts no supported statement; those are queries, INSERT, UPDATE, DELETE, TRUNCATE, CREATE, ALTER, DROP, REORG and RUNSTATS");
+        return start.refuse("this starts no supported statement; those are queries, INSERT, UPDATE, DELETE, TRUNCATE, CREATE, ALTER, DROP, SET INTEGRITY, REORG and RUNSTATS");
     };
     let kinds = words;
     while words.take_any(&KINDS) {}

@@ -3,7 +3,7 @@
 //! A clause that only places or tunes a table in Db2 is accepted and has no effect. One whose
 //! meaning Longshore does not honour is left out and listed.
 
-use longshore_core::{Column, Distribution, Generator, Result, Table};
+use longshore_core::{Column, ColumnType, Distribution, Error, Generator, Result, Table};
 use longshore_store::Database;
 
 use super::constraint::{self, Named, positions};
@@ -72,7 +72,7 @@ pub fn create(mut words: Words, session: &mut Session) -> Result<Option<String>>
         definition.clause(&mut words)?;
     }
     definition.table.validate()?;
-    definition.try_expressions(0);
+    definition.try_expressions(None)?;
     let done = Database::open_or_create(&session.database)?.create_table(&table)?;
     super::outcome(&format!("table {}", table.name), true, done, tolerant, session).map(Some)
 }
@@ -126,15 +126,37 @@ impl Definition<'_> {
         }
     }
 
-    /// Lists the generated columns from `first` on that a load could not compute.
-    pub fn try_expressions(&mut self, first: usize) {
-        for column in &self.table.columns.clone()[first..] {
+    /// Tries the expressions that `old` does not have. A generated column that a load could not compute is
+    /// listed. So is a check in a script, which is then not enforced.
+    pub fn try_expressions(&mut self, old: Option<&Table>) -> Result<()> {
+        let table = self.table.clone();
+        for column in &table.columns[old.map_or(0, |old| old.columns.len())..] {
             if let Some(Generator::Expression(sql)) = column.generated.as_ref().map(|generated| &generated.by)
-                && let Err(error) = crate::compile(self.table, sql)
+                && let Err(error) = crate::compile(&table, sql)
             {
                 self.leave_out(format!("computing column {}, which needs generatedoverride ({error})", column.name));
             }
         }
+        for (position, check) in table.checks.iter().enumerate() {
+            if !check.enforced || old.is_some_and(|old| old.checks.contains(check)) {
+                continue;
+            }
+            let error = match crate::compile(&table, &check.condition) {
+                Ok(condition) if condition.ty() == ColumnType::Boolean => continue,
+                Ok(_) => Error::refused("it is not a condition"),
+                Err(error) => error,
+            };
+            if !self.session.is_forgiving {
+                return Err(error.within(check.definition()));
+            }
+            self.table.checks[position].enforced = false;
+            self.leave_out(format!(
+                "enforcing {} ({})",
+                check.definition(),
+                error.to_string().lines().next().unwrap_or_default()
+            ));
+        }
+        Ok(())
     }
 
     fn copy_columns(&mut self, words: &mut Words) -> Result<()> {

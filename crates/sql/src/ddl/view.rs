@@ -38,7 +38,7 @@ pub fn create(mut words: Words, replaces: bool, session: &mut Session) -> Result
             super::outcome(&format!("view {}", view.name), true, done, tolerant, session).map(Some)
         }
         // A script from db2look must not stop at SQL that only Db2 has.
-        Err(error) if session.skips_views => {
+        Err(error) if session.is_forgiving => {
             let cause = error.to_string();
             session.skipped.push(format!(
                 "view {} at line {line} ({})",

@@ -25,7 +25,7 @@ type Cell = Option<Vec<u8>>;
 pub fn insert(mut words: Words, session: &mut Session) -> Result<String> {
     let name = words.expect("INTO").and_then(|()| words.table_name())?;
     let names = if words.sees(&["("]) && !words.sees(QUERIES) { words.list(Words::name)? } else { Vec::new() };
-    let edit = session.edit(&name)?;
+    let edit = session.edit(&name, false)?;
     let (table, listed) = (edit.table(), targets(edit.table(), &names)?);
     let columns_for = |values: usize| {
         let columns: Vec<_> = match listed.len() {

@@ -37,7 +37,7 @@ pub fn execute(mut words: Words, session: &mut Session) -> Result<String> {
         let storage = ["DROP STORAGE", "REUSE STORAGE", "IGNORE DELETE TRIGGERS", "RESTRICT WHEN DELETE TRIGGERS"];
         while words.take_any(&storage) || words.take_any(&["CONTINUE IDENTITY", "IMMEDIATE"]) {}
         words.end()?;
-        let report = session.edit(&name)?.truncate()?;
+        let report = session.edit(&name, true)?.truncate()?;
         Ok(session.tell("Deleted", &report))
     } else if words.take("REORG TABLE") {
         let (name, mut choice) = (words.table_name()?, DictionaryChoice::Reset);
@@ -46,7 +46,7 @@ pub fn execute(mut words: Words, session: &mut Session) -> Result<String> {
             choice = if words.sees(&["KEEPDICTIONARY"]) { DictionaryChoice::Keep } else { choice };
             words.advance();
         }
-        let report = session.edit(&name)?.reorganize(choice)?;
+        let report = session.edit(&name, false)?.reorganize(choice)?;
         Ok(session.tell("Reorganized", &report))
     } else {
         words.expect("RUNSTATS ON")?;
@@ -82,13 +82,13 @@ pub fn create_from(
     Ok(format!("Created table {} with {}", report.table, counted(report.rows)))
 }
 
-fn counted(rows: u64) -> String {
+pub fn counted(rows: u64) -> String {
     format!("{rows} row{}", if rows == 1 { "" } else { "s" })
 }
 
 impl Session {
-    fn edit(&self, table: &longshore_core::TableName) -> Result<Edit> {
-        Edit::begin(&self.database, table, self.resources, compile)
+    fn edit(&self, table: &longshore_core::TableName, may_lose_rows: bool) -> Result<Edit> {
+        Edit::begin(&self.database, table, may_lose_rows, self.resources, compile)
     }
 
     fn tell(&mut self, verb: &str, report: &EditReport) -> String {
@@ -98,7 +98,8 @@ impl Session {
             "Deleted" => "from",
             _ => "of",
         };
-        format!("{verb} {} {preposition} table {}", counted(report.rows), report.table)
+        let effects: String = report.effects.iter().map(|effect| format!("; {effect}")).collect();
+        format!("{verb} {} {preposition} table {}{effects}", counted(report.rows), report.table)
     }
 }
 

@@ -33,7 +33,7 @@ fn select(mut items: Vec<String>, table: &Table, alias: Option<Name>, rest: Word
 pub fn delete(mut words: Words, session: &mut Session) -> Result<String> {
     words.take("FROM");
     let (name, alias) = (words.table_name()?, alias(&mut words)?);
-    let edit = session.edit(&name)?;
+    let edit = session.edit(&name, true)?;
     let rows = select(Vec::new(), edit.table(), alias, words, session)?;
     let report = edit.delete(Box::new(rows))?;
     Ok(session.tell("Deleted", &report))
@@ -79,7 +79,7 @@ fn assignments(words: &mut Words) -> Result<(Vec<Name>, Vec<Option<String>>)> {
 pub fn update(mut words: Words, session: &mut Session) -> Result<String> {
     let (name, alias) = (words.table_name()?, alias(&mut words)?);
     let (names, values) = assignments(&mut words)?;
-    let edit = session.edit(&name)?;
+    let edit = session.edit(&name, true)?;
     let (table, assigned) = (edit.table(), targets(edit.table(), &names)?);
     let (mut given, mut kept, mut items) = (Vec::new(), Vec::new(), Vec::new());
     for (position, column) in table.columns.iter().enumerate() {

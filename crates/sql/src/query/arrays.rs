@@ -7,8 +7,10 @@ use datafusion::arrow::compute::{CastOptions, cast_with_options};
 use datafusion::arrow::datatypes::{
     DataType, Decimal64Type, Decimal128Type, Field, Schema, SchemaRef, TimeUnit, TimestampNanosecondType,
 };
+use datafusion::common::exec_err;
 use datafusion::error::{DataFusionError, Result};
-use longshore_core::calendar::join_picos;
+use longshore_core::calendar::{DAYS, MICROS_PER_DAY, join_picos};
+use longshore_core::values::{narrowed, widened};
 use longshore_core::{Batch, Column, ColumnType, MAX_LOB_LENGTH, Values, decfloat};
 
 pub const TEXT: ColumnType = ColumnType::Clob(MAX_LOB_LENGTH);
@@ -29,7 +31,7 @@ pub fn planner_type(stored: &DataType) -> DataType {
 pub fn for_planner(array: ArrayRef) -> ArrayRef {
     match array.as_primitive_opt::<Decimal64Type>() {
         Some(narrow) => {
-            let wide = longshore_core::values::widened(narrow.values());
+            let wide = widened(narrow.values());
             let wide = datafusion::arrow::array::Decimal128Array::new(wide.into(), narrow.nulls().cloned());
             Arc::new(wide.with_data_type(planner_type(array.data_type())))
         }
@@ -98,14 +100,32 @@ pub fn as_type(array: &ArrayRef, ty: ColumnType) -> Result<ArrayRef> {
             nanos.values().iter().map(|nanos| join_picos(nanos.div_euclid(1000), nanos.rem_euclid(1000) as u32 * 1000));
         return Values::Wide(fine.collect()).into_array(ty, array.nulls().cloned()).map_err(external);
     }
-    let narrowed = array.as_primitive_opt::<Decimal128Type>().filter(|_| matches!(ty.arrow(), DataType::Decimal64(..)));
-    match narrowed.and_then(|wide| longshore_core::values::narrowed(wide.values())) {
-        Some(narrow) => Values::Ints(narrow.into()).into_array(ty, array.nulls().cloned()).map_err(external),
-        None => cast(array, &ty.arrow()),
-    }
+    let Some(wide) =
+        array.as_primitive_opt::<Decimal128Type>().filter(|_| matches!(ty.arrow(), DataType::Decimal64(..)))
+    else {
+        return cast(array, &ty.arrow());
+    };
+    // What stands in the place of a NULL may be of any size.
+    let narrow =
+        narrowed(wide.values()).or_else(|| narrowed(&Vec::from_iter(wide.iter().map(Option::unwrap_or_default))));
+    let Some(narrow) = narrow else { return exec_err!("a value does not fit {ty}") };
+    Values::Ints(narrow.into()).into_array(ty, array.nulls().cloned()).map_err(external)
 }
 
 pub fn typed(batch: &RecordBatch, types: &[ColumnType]) -> Result<Batch> {
     let columns = batch.columns().iter().zip(types).map(|(array, &ty)| as_type(array, ty)).collect::<Result<_>>()?;
-    Ok(Batch { types: types.to_vec(), columns, rows: batch.num_rows() })
+    let batch = Batch { types: types.to_vec(), columns, rows: batch.num_rows() };
+    for (column, ty) in
+        types.iter().enumerate().filter(|(_, ty)| matches!(ty, ColumnType::Date | ColumnType::Timestamp { .. }))
+    {
+        let per_day = if *ty == ColumnType::Date { 1 } else { MICROS_PER_DAY };
+        let (known, Values::Ints(values)) = (DAYS.start() * per_day..(DAYS.end() + 1) * per_day, batch.values(column))
+        else {
+            continue;
+        };
+        if (0..batch.rows).any(|row| !known.contains(&values[row]) && batch.columns[column].is_valid(row)) {
+            return exec_err!("a date in column {} of the result is outside the years 1 to 9999", column + 1);
+        }
+    }
+    Ok(batch)
 }

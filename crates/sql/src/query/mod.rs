@@ -5,6 +5,7 @@
 
 mod arrays;
 mod expression;
+mod memory;
 mod names;
 mod optimize;
 mod relations;

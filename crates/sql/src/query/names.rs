@@ -71,7 +71,9 @@ impl Names {
             .filter(|items| items.len() == result.fields().len())
             .unwrap_or_default();
         let heading = |(position, field): (usize, &FieldRef)| {
-            items.get(position).cloned().flatten().unwrap_or_else(|| self.spelling(field.name(), statement))
+            items.get(position).cloned().flatten().unwrap_or_else(|| {
+                self.spelling(field.name().split(syntax::MARK).next().unwrap_or_default(), statement)
+            })
         };
         result.fields().iter().enumerate().map(heading).collect()
     }

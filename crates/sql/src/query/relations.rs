@@ -83,23 +83,23 @@ impl<'a> Relations<'a> {
         let name =
             TableName { schema: Name::from_catalog(&reference.schema), name: Name::from_catalog(&reference.table) };
         let database = self.database.as_ref();
-        let (columns, provider): (_, Arc<dyn TableProvider>) =
-            if let Some(snapshot) = database.map_or(Ok(None), |database| database.snapshot(&name))? {
-                let columns = snapshot.table.columns.iter().map(|column| column.name.clone()).collect();
-                (columns, self.stored(snapshot, *reference.catalog == *EDITED)?)
-            } else if let Some(view) = database.map_or(Ok(None), |database| database.view(&name))? {
-                let (plan, _) =
-                    self.plan_view(&view).map_err(|error| Error::refused(format!("view {}: {error}", view.name)))?;
-                (view.columns, Arc::new(ViewTable::new(plan, None)))
-            } else {
-                syscat::open(&name, database)?.ok_or_else(|| Error::no_table(&name, &self.session.database))?
-            };
+        let (columns, provider): (_, Arc<dyn TableProvider>) = if let Some(snapshot) =
+            database.map_or(Ok(None), |database| database.snapshot(&name))?
+        {
+            let columns = snapshot.table.columns.iter().map(|column| column.name.clone()).collect();
+            (columns, self.stored(snapshot, *reference.catalog == *EDITED)?)
+        } else if let Some(view) = database.map_or(Ok(None), |database| database.view(&name))? {
+            let (plan, _) = self.plan_view(&view).map_err(|error| error.within(format_args!("view {}", view.name)))?;
+            (view.columns, Arc::new(ViewTable::new(plan, None)))
+        } else {
+            syscat::open(&name, database)?.ok_or_else(|| Error::no_table(&name, &self.session.database))?
+        };
         self.register(&reference, provider).map_err(failure)?;
         Ok(self.opened.entry(reference).or_insert(columns).clone())
     }
 
     fn stored(&self, snapshot: Snapshot, has_row_numbers: bool) -> Result<Arc<dyn TableProvider>> {
-        Ok(Arc::new(StoredTable::new(snapshot, has_row_numbers, self.budget)?))
+        Ok(Arc::new(StoredTable::new(snapshot.readable()?, has_row_numbers, self.budget)?))
     }
 
     fn register(&self, name: &ResolvedTableReference, table: Arc<dyn TableProvider>) -> datafusion::error::Result<()> {

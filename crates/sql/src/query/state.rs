@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use datafusion::common::tree_node::TreeNode;
+use datafusion::config::ConfigNonZeroUsize;
 use datafusion::error::Result;
-use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
@@ -12,6 +12,7 @@ use datafusion::prelude::SessionConfig;
 use longshore_store::Budget;
 use tokio::runtime::Runtime;
 
+use super::memory::Memory;
 use super::rules;
 
 pub const CATALOG: &str = "LONGSHORE";
@@ -55,7 +56,7 @@ pub fn new_state(budget: Budget) -> Result<SessionState> {
     // Joins come in order, and aggregates in scans do not keep which columns can be NULL.
     (options.optimizer.join_reordering, options.execution.skip_physical_aggregate_schema_check) = (false, true);
     options.execution.use_row_number_estimates_to_optimize_partitioning = true;
-    let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(budget.memory))).build_arc()?;
+    let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(Memory::new(budget.memory))).build_arc()?;
     Ok(rules::install(SessionStateBuilder::new().with_config(config).with_runtime_env(runtime).with_default_features())
         .build())
 }
@@ -74,6 +75,9 @@ pub fn set_methods(
     // Keys are looked up in an array, of four bytes for each in their span, while that takes little of the memory.
     options.execution.perfect_hash_join_small_build_threshold = memory >> 12;
     options.execution.perfect_hash_join_min_key_density = (64.0 * largest_build / memory as f64).clamp(0.02, 0.15);
+    // A merge of spilled runs holds a batch of each.
+    let rows = ConfigNonZeroUsize::try_new(((memory / threads) >> 14).clamp(512, 8192));
+    options.execution.batch_size = rows.unwrap_or(options.execution.batch_size);
     let reserved = &mut options.execution.sort_spill_reservation_bytes;
     *reserved = (*reserved).min(memory / 16 / threads);
 }

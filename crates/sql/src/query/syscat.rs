@@ -5,7 +5,7 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, StringArray};
 use datafusion::catalog::{MemTable, TableProvider};
 use longshore_core::{Column, ColumnDefault, ColumnType, DeleteRule, Distribution, Name, Result, Table, TableName};
-use longshore_store::{Database, Snapshot};
+use longshore_store::{Database, Mark, Snapshot};
 
 use super::arrays::{cast, planner_batch, schema_of};
 use super::failure;
@@ -17,7 +17,11 @@ type Relation = (Vec<Name>, Arc<dyn TableProvider>);
 /// Each view's columns, with `#` before those that hold numbers, and its rows for one table.
 type Definition = (&'static str, &'static str, fn(&Snapshot, &Database) -> Result<Vec<Row>>);
 const VIEWS: [Definition; 6] = [
-    ("TABLES", "TYPE STATUS ACCESS_MODE #COLCOUNT #CARD #KEYCOLUMNS #KEYUNIQUE #PARENTS #CHECKCOUNT TABLEORG", tables),
+    (
+        "TABLES",
+        "TYPE STATUS ACCESS_MODE #COLCOUNT #CARD #KEYCOLUMNS #KEYUNIQUE #PARENTS #CHECKCOUNT TABLEORG CONST_CHECKED",
+        tables,
+    ),
     (
         "COLUMNS",
         "COLNAME #COLNO TYPENAME #LENGTH #SCALE NULLS DEFAULT #CODEPAGE #KEYSEQ #PARTKEYSEQ IDENTITY GENERATED HIDDEN \
@@ -55,7 +59,7 @@ pub fn open(name: &TableName, database: Option<&Database>) -> Result<Option<Rela
             rows.extend(own.into_iter().flatten().map(|row| of(&table, row)));
         }
         for view in database.views()?.iter().filter(|_| name == "TABLES") {
-            rows.push(of(&view.name, row!["V", "N", "F", view.columns.len(), -1, 0, 0, 0, 0, "N"]));
+            rows.push(of(&view.name, row!["V", "N", "F", view.columns.len(), -1, 0, 0, 0, 0, "N", ""]));
         }
     }
     relation(&format!("TABSCHEMA TABNAME {headings}"), &rows).map(Some)
@@ -86,7 +90,11 @@ fn tables(snapshot: &Snapshot, _: &Database) -> Result<Vec<Row>> {
     let Table { columns, keys, foreign_keys, checks, .. } = &snapshot.table;
     let key_columns = keys.iter().find(|key| key.primary).map_or(0, |key| key.columns.len());
     let unique = keys.iter().filter(|key| !key.primary).count();
-    let (status, access) = ("N", "F");
+    let standing = snapshot.standing;
+    let (status, access) =
+        if standing.is_pending() { ("C", standing.readable_below.map_or("N", |_| "R")) } else { ("N", "F") };
+    let letter = |mark: Mark, count: usize| if count > 0 { mark.letter() } else { 'Y' };
+    let marks = [letter(standing.foreign_keys, foreign_keys.len()), letter(standing.checks, checks.len())];
     Ok(vec![row![
         "T",
         status,
@@ -97,7 +105,8 @@ fn tables(snapshot: &Snapshot, _: &Database) -> Result<Vec<Row>> {
         unique,
         foreign_keys.len(),
         checks.len(),
-        "C"
+        "C",
+        format!("{:Y<32}", String::from_iter(marks))
     ]])
 }
 

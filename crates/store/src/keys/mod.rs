@@ -13,7 +13,7 @@ mod verify;
 
 pub use self::build::{Budget, build};
 pub use self::gather::Gatherer;
-pub use self::hash::hashes;
+pub use self::hash::{hashes, identities};
 pub use self::run::RunInfo;
 pub use self::verify::Verdicts;
 

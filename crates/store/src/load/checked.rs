@@ -3,6 +3,8 @@
 //! Loads of one table write their pages side by side, but take this last stretch one at a time.
 //! So keys are checked against everything committed, whenever that was.
 
+use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::BooleanArray;
@@ -14,18 +16,30 @@ use crate::catalog::{Session, TableState};
 use crate::keys::{self, Budget, RunInfo, Verdicts};
 use crate::segment::{RowGroup, Segment};
 use crate::snapshot::{groups_of, open_segments};
+use crate::{Standing, Subset, Verdict};
 
 /// A load whose keys are checked, and that no other can overtake.
 pub struct Checked<'a> {
     /// The definition that the commit leaves. A new table's types must hold the values of every batch.
     pub table: Table,
+    /// What was known of the table's rows before.
+    pub standing: Standing,
+    /// What the commit makes of that.
+    pub verdict: Option<Verdict>,
+    /// Whether the commit makes the table's children pending, other than those that it changes too.
+    pub unsettles_children: bool,
+    /// The numbers of the new rows.
+    pub new_rows: Range<u64>,
+    /// The older rows that go.
+    pub deleted: RoaringTreemap,
+    /// The segments that the table will have, and the new ones among them.
+    all: Vec<Arc<Segment>>,
     segments: Vec<Arc<Segment>>,
     /// The older segments that have lost rows.
     thinned: Vec<Arc<Segment>>,
     runs: Vec<RunInfo>,
     /// For each key, the rows that go because of it.
     removed: Vec<RoaringTreemap>,
-    next_row: u64,
     loading: Loading<'a>,
 }
 
@@ -103,18 +117,42 @@ impl<'a> Loading<'a> {
             runs.extend(keys::build(&folder.path, *key, gathered, older, &verdicts, budget, progress)?);
         }
         let next_row = state.next_row + segments.iter().map(|segment| segment.info.rows).sum::<u64>();
-        Ok(Checked { table: state.table, removed: verdicts.finish(), segments, thinned, runs, next_row, loading: self })
+        Ok(Checked {
+            table: state.table,
+            standing: state.standing,
+            verdict: None,
+            unsettles_children: false,
+            new_rows: state.next_row..next_row,
+            removed: verdicts.finish(),
+            deleted,
+            all,
+            segments,
+            thinned,
+            runs,
+            loading: self,
+        })
     }
 }
 
 impl Checked<'_> {
+    /// Whether another table's enforced foreign key refers to this one.
+    pub fn has_children(&self) -> bool {
+        self.loading.load.snapshot.has_children()
+    }
+
+    /// The rows that the table will have.
+    pub fn subset(&self) -> Result<Subset> {
+        let all = Subset::new(self.table.clone(), groups_of(&self.all)?, self.loading.load.snapshot.folder.clone());
+        Ok(self.removed.iter().fold(all, |all, removed| all.without(removed)))
+    }
+
     /// The number of loaded rows that repeat a key.
     pub fn duplicate_count(&self) -> u64 {
         self.removed.iter().map(RoaringTreemap::len).sum()
     }
 
     /// The removed rows within a range of row numbers, counted from its start, each with its key.
-    fn removed_within(&self, rows: std::ops::Range<u64>) -> Vec<(usize, usize)> {
+    fn removed_within(&self, rows: Range<u64>) -> Vec<(usize, usize)> {
         let mut found = Vec::new();
         for (key, removed) in self.removed.iter().enumerate() {
             let mut removed = removed.iter();
@@ -163,6 +201,12 @@ impl Checked<'_> {
                     return Ok(Err(refusal));
                 }
             }
+            let ids: HashSet<_> = loads.iter().map(|load| load.loading.rank()).collect();
+            for parent in loads.iter().filter(|load| load.unsettles_children) {
+                for child in session.children(parent.loading.rank())?.iter().filter(|id| !ids.contains(id.as_str())) {
+                    session.restate(child, |standing| standing.apply(Verdict::ALL_UNCHECKED))?;
+                }
+            }
             Ok(Ok(bytes))
         })
     }
@@ -176,12 +220,23 @@ impl Checked<'_> {
                 table.name
             ))));
         }
-        if !session.advance(id, self.next_row, new_dictionary.as_ref())? {
+        if !session.advance(id, self.new_rows.end, new_dictionary.as_ref())? {
             return Ok(Err(dropped(table)));
         }
         if !load.creates && table.identity().is_some() {
             session.redefine(id, table)?;
         }
+        let loses_rows = load.replaces || !self.thinned.is_empty();
+        if loses_rows
+            && !self.unsettles_children
+            && session.children(id)?.iter().any(|child| !load.snapshot.children.contains(child))
+        {
+            return Ok(Err(Error::refused(format!("table {} has just got another child; run this again", table.name))));
+        }
+        session.restate(id, |standing| {
+            self.verdict.inspect(|&verdict| standing.apply(verdict));
+            standing.version += u64::from(loses_rows);
+        })?;
         if load.replaces {
             session.remove_rows(id)?;
         }

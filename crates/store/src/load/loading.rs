@@ -85,8 +85,8 @@ impl<'a> Loading<'a> {
     }
 
     /// Has the commit delete rows, by their numbers in a snapshot that was taken in turn.
-    pub fn delete(&self, rows: &[i64]) {
-        self.deleted.lock().extend(rows.iter().map(|&row| row as u64));
+    pub fn delete(&self, rows: RoaringTreemap) {
+        *self.deleted.lock() |= rows;
     }
 
     /// Whether ANALYZE built a dictionary.

@@ -69,11 +69,16 @@ struct Sweeper<'a> {
 
 impl Drop for Sweeper<'_> {
     fn drop(&mut self) {
-        self.database.sweep(Some(&self.id));
+        self.database.sweep(&self.id);
     }
 }
 
 impl<'a> Load<'a> {
+    /// For a load that adds few rows or none, and so builds no dictionary.
+    pub fn without_analysis(self) -> Result<Loading<'a>> {
+        self.analyze(DictionaryChoice::Keep, || Ok(Sample { batches: Vec::new(), scale: None }), &Progress::default())
+    }
+
     /// Begins to add to a table's rows, or to replace them.
     pub fn into_table(database: &'a Database, snapshot: Snapshot, replaces: bool, budget: Budget) -> Self {
         Self { sweeper: Sweeper { database, id: snapshot.id.clone() }, snapshot, creates: false, replaces, budget }

@@ -55,6 +55,17 @@ impl<'a> GroupScan<'a> {
         Self { rows: group.live_rows(), group, table, file: None, pages: Vec::new(), effort: Effort::default() }
     }
 
+    /// Keeps the rows whose bit, of one for each row of the group, is set.
+    pub(crate) fn restrict(&mut self, rows: Bitmap) {
+        self.rows = rows.and(&self.rows);
+    }
+
+    /// The table's number for each wanted row.
+    pub(crate) fn row_numbers(&self) -> impl Iterator<Item = u64> {
+        let first = self.group.row_numbers().start;
+        self.rows.positions(true).map(move |row| first + row as u64)
+    }
+
     /// The number of wanted rows.
     pub fn len(&self) -> usize {
         self.rows.count(true)
@@ -91,11 +102,11 @@ impl<'a> GroupScan<'a> {
     /// The same for several columns. The one after the table's last has each row's number in the table.
     pub fn batch(&mut self, columns: &[usize]) -> Result<Batch> {
         let ty = |column: &usize| self.table.columns.get(*column).map_or(ColumnType::BigInt, |column| column.ty);
-        let (types, first) = (columns.iter().map(ty).collect(), self.group.row_numbers().start);
+        let types = columns.iter().map(ty).collect();
         let array = |&column: &usize| match column < self.table.columns.len() {
             true => self.array(column),
             false => Ok(std::sync::Arc::new(arrow_array::Int64Array::from_iter_values(
-                self.rows.positions(true).map(|row| (first + row as u64) as i64),
+                self.row_numbers().map(|row| row as i64),
             )) as _),
         };
         Ok(Batch { columns: columns.iter().map(array).collect::<Result<_>>()?, types, rows: self.len() })

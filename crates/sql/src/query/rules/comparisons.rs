@@ -69,10 +69,6 @@ fn is_opaque(ty: ColumnType) -> bool {
     matches!(ty.arrow(), DataType::FixedSizeBinary(_))
 }
 
-fn is_moment(ty: ColumnType) -> bool {
-    matches!(ty, ColumnType::Date | ColumnType::Time | ColumnType::Timestamp { .. })
-}
-
 fn unsupported<T>(ty: ColumnType, place: &dyn std::fmt::Display) -> Result<T> {
     plan_err!("{ty} values can be compared, sorted, grouped, joined and counted, but not used as in {place}")
 }
@@ -84,6 +80,11 @@ pub fn constant_text(expression: &Expr) -> Option<String> {
             constant_text(operand).filter(|text| !text.starts_with('-')).map(|text| format!("-{text}"))
         }
         Expr::Cast(cast) if cast.field.data_type() == &DataType::Float64 => constant_text(&cast.expr),
+        Expr::Cast(cast)
+            if type_of(&cast.field).is_moment() && matches!(*cast.expr, Expr::Literal(ScalarValue::Utf8(_), _)) =>
+        {
+            constant_text(&cast.expr)
+        }
         Expr::Literal(value, _) => {
             let ty = type_for(&value.data_type());
             Printer::new(ty, &as_type(&value.to_array().ok()?, ty).ok()?, &Conventions::PLAIN).text(0)
@@ -132,7 +133,7 @@ fn align(mut operands: Vec<&mut Expr>, schema: &DFSchema) -> Result<()> {
     let of_columns =
         operands.iter().zip(&types).filter(|(operand, _)| constant_text(operand).is_none()).filter_map(|(_, ty)| *ty);
     let special = of_columns.clone().chain(types.iter().flatten().copied()).find(|&ty| is_opaque(ty));
-    let Some(ty) = special.or(of_columns.clone().find(|&ty| is_moment(ty) || ty.ignores_trailing_blanks())) else {
+    let Some(ty) = special.or(of_columns.clone().find(|&ty| ty.is_moment() || ty.ignores_trailing_blanks())) else {
         return Ok(());
     };
     for (operand, own) in operands.iter_mut().zip(types) {
@@ -186,13 +187,16 @@ pub fn rewrite(mut expression: Expr, schema: &DFSchema) -> Result<Expr> {
         }
         Expr::Cast(cast) if matches!(*cast.expr, Expr::Literal(ScalarValue::Utf8(Some(_)), _)) => {
             let (ty, text) = (type_of(&cast.field), constant_text(&cast.expr).unwrap_or_default());
-            if is_moment(ty) && ty.arrow() == *cast.field.data_type() {
+            if ty.is_moment() && ty.arrow() == *cast.field.data_type() {
                 let finer = if let ColumnType::Timestamp { zoned, .. } = ty {
                     ColumnType::Timestamp { precision: 12, zoned }
                 } else {
                     ty
                 };
                 return constant(ty, &text).or_else(|_| constant(finer, &text));
+            } else if ty == ColumnType::Double {
+                // DataFusion would make a number that is out of range infinite, or zero.
+                constant(ty, &text)?;
             }
         }
         Expr::AggregateFunction(call) if matches!(call.func.name(), "count" | "min" | "max") => {
@@ -206,6 +210,9 @@ pub fn rewrite(mut expression: Expr, schema: &DFSchema) -> Result<Expr> {
         // CURRENT TIMESTAMP has microseconds, as in Db2.
         Expr::ScalarFunction(call) if call.name() == "now" => {
             return expression.cast_to(&ColumnType::timestamp(6).arrow(), schema);
+        }
+        Expr::ScalarFunction(call) if call.name() == "current_time" => {
+            return expression.cast_to(&ColumnType::Time.arrow(), schema);
         }
         Expr::ScalarFunction(call) if call.name() == NORMALIZE => {}
         Expr::Alias(_) | Expr::IsNull(_) | Expr::IsNotNull(_) => {}

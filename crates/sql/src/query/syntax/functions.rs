@@ -3,7 +3,8 @@
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
-    Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName, Value, visit_expressions_mut,
+    BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName, Value,
+    visit_expressions_mut,
 };
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
@@ -68,6 +69,12 @@ pub fn translate(expression: &mut Expr) {
     let name = call.name.to_string().to_uppercase();
     if let Some((_, theirs)) = RENAMED.iter().find(|(own, _)| *own == name) {
         call.name = ObjectName::from(vec![Ident::new(*theirs)]);
+    } else if let ("MOD", FunctionArguments::List(list)) = (&*name, &call.args)
+        && let [FunctionArg::Unnamed(FunctionArgExpr::Expr(left)), FunctionArg::Unnamed(FunctionArgExpr::Expr(right))] =
+            &list.args[..]
+    {
+        let [left, right] = [left, right].map(|operand| Expr::Nested(operand.clone().into()).into());
+        *expression = Expr::Nested(Expr::BinaryOp { left, op: BinaryOperator::Modulo, right }.into());
     } else if let FunctionArguments::List(list) = &call.args
         && let [FunctionArg::Unnamed(FunctionArgExpr::Expr(argument))] = &list.args[..]
         && let Some(filled) =

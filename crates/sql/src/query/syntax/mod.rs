@@ -2,6 +2,8 @@
 
 mod functions;
 mod phrases;
+mod recursion;
+mod repeats;
 
 use std::convert::Infallible;
 use std::ops::ControlFlow;
@@ -13,6 +15,7 @@ use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::Token;
 use longshore_core::{Name, Result};
 
+pub use self::repeats::MARK;
 use crate::Statement;
 use crate::script::syntax_error;
 
@@ -51,6 +54,8 @@ impl VisitorMut for Translation {
 
     /// FETCH FIRST is a LIMIT.
     fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<Infallible> {
+        repeats::number(&mut query.body);
+        query.with.iter_mut().for_each(recursion::mark);
         let mut clause = query.limit_clause.clone().unwrap_or(LimitClause::LimitOffset {
             limit: None,
             offset: None,

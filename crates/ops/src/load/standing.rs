@@ -1,0 +1,80 @@
+//! What a load does about foreign keys and checks.
+
+use longshore_core::{Phase, Result, TableName};
+use longshore_store::{Checked, Database, Verdict};
+
+use super::{Checking, Job, TableReport};
+use crate::integrity::rules::World;
+
+impl Job<'_> {
+    /// Checks the tables of a load, where it is asked to and can, and has its commit leave the others pending.
+    pub(super) fn settle(&self, database: &Database, loads: &mut [Checked], reports: &mut [TableReport]) -> Result<()> {
+        let (replaces, mut world) = (self.request.replace, World::new(database, self.budget, self.request.compile));
+        let has_rules = loads.iter().any(|load| load.table.has_enforced_rules());
+        for load in loads.iter().filter(|_| has_rules) {
+            world.set(load.subset()?);
+        }
+        let mut firsts = Vec::new();
+        for (load, report) in loads.iter().zip(&mut *reports) {
+            let (table, was_pending) = (&load.table, load.standing.is_pending());
+            let first = if replaces {
+                0
+            } else if was_pending {
+                load.standing.first_unchecked
+            } else {
+                load.new_rows.start
+            };
+            firsts.push(first);
+            if self.request.checking != Checking::AtOnce {
+                report.pending =
+                    (was_pending || table.has_enforced_rules()).then(|| "its check was left for later".into());
+                continue;
+            }
+            let Some(rows) = world.changed(&table.name).filter(|_| table.has_enforced_rules()) else { continue };
+            let rows = rows.since(first);
+            for key in table.enforced_foreign_keys().filter(|_| rows.has_rows()) {
+                match world.parent(table, key) {
+                    Ok(parent) if parent.has_rows() => {}
+                    Ok(_) => report.pending = Some(format!("its parent {} has no rows", key.parent)),
+                    Err(error) if error.code().is_some() => {
+                        report.pending = Some(format!("its parent {} is pending", key.parent))
+                    }
+                    Err(error) => return Err(error),
+                }
+            }
+            if report.pending.is_none() && rows.has_rows() {
+                self.progress.begin(Phase::Check);
+                // A check that cannot be evaluated is no reason to lose the load.
+                report.violations = match world.violations(&rows) {
+                    Ok(found) => found
+                        .iter()
+                        .filter(|one| !one.rows.is_empty())
+                        .map(|one| one.describe(&rows))
+                        .collect::<Result<_>>()?,
+                    Err(error) => vec![error.to_string()],
+                };
+                report.pending =
+                    (!report.violations.is_empty()).then(|| "its check has failed, and nothing was removed".into());
+            }
+        }
+        let is_pending = |name: &TableName, reports: &[TableReport]| {
+            loads.iter().zip(reports).any(|(load, report)| load.table.name.is_same(name) && report.pending.is_some())
+        };
+        while let Some((at, key)) = (0..loads.len()).filter(|&at| reports[at].pending.is_none()).find_map(|at| {
+            Some((at, loads[at].table.enforced_foreign_keys().find(|key| is_pending(&key.parent, reports))?))
+        }) {
+            reports[at].pending = Some(format!("its parent {} is pending", key.parent));
+        }
+        for ((load, report), first) in loads.iter_mut().zip(reports).zip(firsts) {
+            let readable_below =
+                (self.request.checking == Checking::LaterAndReadable && !replaces).then_some(load.new_rows.start);
+            load.verdict = Some(match report.pending {
+                Some(_) => Verdict::Unchecked { first, readable_below },
+                None => Verdict::Passed { first, version: load.standing.version },
+            });
+            load.unsettles_children = replaces;
+            report.unsettled_children = replaces && load.has_children();
+        }
+        Ok(())
+    }
+}

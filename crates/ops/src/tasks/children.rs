@@ -1,0 +1,67 @@
+//! The processes of tasks. Each leads a process group, so that an interrupt can end all that it has started.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+use rustix::process::{Pid, Signal, kill_process_group};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+/// How long a task has to end by itself after an interrupt.
+const GRACE: Duration = Duration::from_secs(3);
+
+#[derive(Default)]
+pub struct Children {
+    /// The running ones, and whether there has been an interrupt.
+    state: Mutex<(HashSet<Pid>, bool)>,
+    ended: Condvar,
+}
+
+impl Children {
+    /// Runs `work`, during which an interrupt ends the children and not this process.
+    pub fn watching<T>(&self, work: impl FnOnce() -> T) -> io::Result<T> {
+        let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+        let handle = signals.handle();
+        Ok(std::thread::scope(|scope| {
+            scope.spawn(move || signals.forever().for_each(|_| self.interrupt()));
+            let outcome = work();
+            handle.close();
+            outcome
+        }))
+    }
+
+    fn interrupt(&self) {
+        let mut state = self.state.lock();
+        let groups = state.0.clone();
+        state.1 = true;
+        groups.iter().for_each(|&group| _ = kill_process_group(group, Signal::TERM));
+        self.ended.wait_while_for(&mut state, |state| !state.0.is_empty(), GRACE);
+        groups.iter().for_each(|&group| _ = kill_process_group(group, Signal::KILL));
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.state.lock().1
+    }
+
+    /// Runs a script and returns its wait status. Output goes to a file, as a daemon that it leaves would keep a pipe open.
+    pub fn run(&self, script: &str, output: &File) -> io::Result<i32> {
+        let mut command = Command::new("sh");
+        command.args(["-c", script]).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?);
+        let mut state = self.state.lock();
+        if state.1 {
+            return Ok(SIGINT);
+        }
+        let mut child = command.process_group(0).spawn()?;
+        state.0.insert(Pid::from_child(&child));
+        drop(state);
+        let status = child.wait();
+        self.state.lock().0.remove(&Pid::from_child(&child));
+        self.ended.notify_all();
+        status.map(ExitStatus::into_raw)
+    }
+}

@@ -1,0 +1,172 @@
+//! Running a task file on the step scheduler, with a real barrier wherever the tier changes.
+
+mod children;
+mod file;
+
+use std::collections::{HashMap, HashSet};
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Seek, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use longshore_core::{Error, IoContext, Result, without_passwords};
+use longshore_pipeline::{Ending, Step, run_steps};
+use parking_lot::Mutex;
+
+use self::children::Children;
+use self::file::Task;
+
+/// A run of a task file.
+#[derive(Clone, Debug)]
+pub struct TasksRequest {
+    /// The task file.
+    pub file: PathBuf,
+    /// The file that notes which tasks are done, until all are.
+    pub state: PathBuf,
+    /// How many tasks may run at once.
+    pub workers: usize,
+    /// Whether to leave out those that an earlier run has done.
+    pub resumes: bool,
+}
+
+/// How many tasks ended in each way.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TasksReport {
+    /// Done, with a warning or without.
+    pub done: usize,
+    /// Done with a warning that no flag allows.
+    pub warned: usize,
+    /// Done by an earlier run.
+    pub skipped: usize,
+    /// Failed.
+    pub failed: usize,
+    /// Never started.
+    pub not_run: usize,
+}
+
+/// Takes a line of the log, and the worker that it is from.
+type Log<'a> = &'a mut (dyn FnMut(Option<usize>, &str) + Send);
+
+struct Run<'a> {
+    request: &'a TasksRequest,
+    state: File,
+    children: Children,
+    log: Mutex<Log<'a>>,
+    report: Mutex<TasksReport>,
+}
+
+/// A task is known by its command and by how often that came before, so the file can be mended between runs.
+fn marks(tasks: &[Task]) -> Vec<String> {
+    let mut seen = HashMap::new();
+    let mark = |task: &Task| {
+        let hash = xxhash_rust::xxh3::xxh3_128(without_passwords(&task.command).as_bytes());
+        format!("{hash:032x} {}", seen.entry(hash).and_modify(|count| *count += 1).or_insert(1))
+    };
+    tasks.iter().map(mark).collect()
+}
+
+/// Runs the tasks of a file.
+pub fn run_tasks(request: &TasksRequest, log: Log) -> Result<TasksReport> {
+    let (text, mut tasks) = (fs::read_to_string(&request.file).doing("read", &request.file)?, Vec::new());
+    for (line, text) in (1..).zip(text.trim_start_matches('\u{FEFF}').lines()) {
+        match file::parse(line, text) {
+            Some(task) => tasks.push(task.map_err(|problem| Error::refused(problem).within(request.file.display()))?),
+            None if text.trim().is_empty() || text.trim().starts_with(['#', '-']) => {}
+            None => log(None, &format!("Line {line} has no @@tier, and is not run")),
+        }
+    }
+    if tasks.is_empty() {
+        return Err(Error::refused(format!("{} has no line of the form command@@tier", request.file.display())));
+    }
+    let path = &request.state;
+    let state = File::options().create(!request.resumes).append(true).mode(0o600).open(path);
+    let state = state.doing(
+        if request.resumes { "resume from" } else { "note progress, which --state can put elsewhere, in" },
+        path,
+    )?;
+    state.try_lock().map_err(|_| Error::refused(format!("another run of {} is under way", request.file.display())))?;
+    let done = if request.resumes { fs::read_to_string(path) } else { state.set_len(0).map(|()| String::new()) }
+        .doing("use", path)?;
+    let (done, marks): (HashSet<_>, _) = (done.lines().collect(), marks(&tasks));
+
+    // A step is a task, or the barrier before one.
+    let (mut steps, mut jobs, mut barrier) = (Vec::<Step>::new(), Vec::new(), 0);
+    for (position, task) in tasks.iter().enumerate() {
+        if position == 0 || task.tier != tasks[position - 1].tier {
+            steps.push(Step { needs: (barrier..steps.len()).collect(), cost: 0 });
+            jobs.push((position, true));
+            barrier = steps.len() - 1;
+        }
+        steps.push(Step { needs: vec![barrier], cost: 0 });
+        jobs.push((position, false));
+    }
+    let run = Run { request, state, children: Children::default(), log: Mutex::new(log), report: Mutex::default() };
+    let work = |turn: longshore_pipeline::Turn| {
+        let (task, mark) = (&tasks[jobs[turn.step].0], &marks[jobs[turn.step].0]);
+        if jobs[turn.step].1 {
+            run.log.lock()(None, &format!("Switching to tier {}", task.tier));
+        } else if done.contains(mark.as_str()) && !task.connects() {
+            run.report.lock().skipped += 1;
+            run.log.lock()(Some(turn.worker), &format!("Line {} was done before", task.line));
+        } else {
+            return run
+                .task(task, mark, turn.worker)
+                .map_or_else(|error| (Ending::Aborted, Err(error)), |ending| (ending, Ok(())));
+        }
+        (Ending::Done, Ok(()))
+    };
+    let ran = run.children.watching(|| run_steps(&steps, request.workers, work)).doing("watch for", "interrupts")?;
+    ran.into_iter().flatten().try_for_each(|ran| ran.outcome)?;
+    let mut report = run.report.into_inner();
+    report.not_run = tasks.len() - report.done - report.skipped - report.failed;
+    if report.failed + report.not_run == 0 {
+        fs::remove_file(path).doing("remove", path)?;
+    }
+    Ok(report)
+}
+
+impl Run<'_> {
+    fn task(&self, task: &Task, mark: &str, worker: usize) -> Result<Ending> {
+        let shown = if task.is_hidden {
+            format!("the hidden command of line {}", task.line)
+        } else {
+            without_passwords(&task.command)
+        };
+        self.log.lock()(Some(worker), &format!("Executing: {shown}"));
+        let (start, mut output) =
+            (Instant::now(), tempfile::tempfile().doing("create a file in", std::env::temp_dir())?);
+        let status = self
+            .children
+            .run(&task.script(), &output)
+            .and_then(|status| output.rewind().map(|()| status))
+            .doing("run", "sh")?;
+        let is_warning =
+            task.allowed.is_empty() && [256, 512].contains(&status) && (task.runs("db2") || task.runs("longshore"));
+        let is_done = is_warning || task.allowed.contains(&status) || task.allowed.is_empty() && status == 0;
+        if is_done {
+            let noted = (&self.state).write_all(format!("{mark}\n").as_bytes()).and_then(|()| self.state.sync_data());
+            noted.doing("write", &self.request.state)?;
+        }
+        let mut log = self.log.lock();
+        for line in BufReader::new(output).split(b'\n') {
+            log(Some(worker), String::from_utf8_lossy(&line.doing("read", "a task's output")?).trim_end());
+        }
+        let how =
+            if status % 256 == 0 { format!("exit code {}", status / 256) } else { format!("signal {}", status % 128) };
+        log(
+            Some(worker),
+            &format!("RC: {status} ({how}) after {:.3} s, for line {}", start.elapsed().as_secs_f64(), task.line),
+        );
+        let aborts = !is_done && !task.allowed.is_empty();
+        if aborts {
+            let allowed: Vec<_> = task.allowed.iter().map(i32::to_string).collect();
+            log(Some(worker), &format!("Unallowed RC {status}"));
+            log(Some(worker), &format!("Allowed RCs are: {} (an RC is 256 times the exit code)", allowed.join(", ")));
+        }
+        let report = &mut *self.report.lock();
+        *if is_done { &mut report.done } else { &mut report.failed } += 1;
+        report.warned += usize::from(is_warning);
+        Ok(if aborts || self.children.is_interrupted() { Ending::Aborted } else { Ending::Done })
+    }
+}
