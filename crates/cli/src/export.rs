@@ -6,13 +6,14 @@ use clap::Args;
 use indicatif::HumanCount;
 use longshore_core::{Error, Progress, Result, TableName};
 use longshore_formats::{Format, Options};
-use longshore_ops::{ExportReport, ExportRequest};
-use longshore_sql::Session;
+use longshore_ops::{Destination, ExportReport, ExportRequest, LoadReport, LoadRequest, RejectLimit};
+use longshore_remote::Address;
+use longshore_sql::{Selection, Session};
 use serde_json::json;
 
 use crate::format::FormatArgs;
 use crate::summary::{counted, paths, size};
-use crate::{Exit, ResourceArgs, output, progress};
+use crate::{Exit, ResourceArgs, load, output, progress, summary};
 
 const EXAMPLES: &str = "Examples:
   longshore export orders orders.csv.zst
@@ -34,6 +35,10 @@ pub struct ExportArgs {
     #[arg(long, value_name = "SQL")]
     query: Option<String>,
 
+    /// The column or expression whose ranges are read side by side from a live database
+    #[arg(long, value_name = "EXPRESSION")]
+    split_by: Option<String>,
+
     /// Where the LOAD statement of fixed records goes [default: FILE.ctl]
     #[arg(long, value_name = "FILE")]
     control: Option<PathBuf>,
@@ -53,7 +58,7 @@ pub struct ExportArgs {
     resources: ResourceArgs,
 }
 
-pub fn run(args: ExportArgs, database: PathBuf) -> Result<Exit> {
+pub fn run(args: ExportArgs, database: Address) -> Result<Exit> {
     let (to_stdout, resources) = (args.file == *"-", args.resources.resources());
     let usual = if args.control.is_some() { Format::Zos } else { Format::Csv };
     let format = Options {
@@ -69,6 +74,22 @@ pub fn run(args: ExportArgs, database: PathBuf) -> Result<Exit> {
     }
     let (request, state) =
         (ExportRequest { path: args.file, format, control: args.control, resources }, Progress::default());
+    let Address::Folder(database) = database else {
+        // A live database may have values that no file can hold, so this is a load, which keeps them as rejects.
+        let (selection, into) = (
+            args.table.map_or(Selection::Query(args.query.unwrap_or_default()), Selection::Table),
+            Destination::File(request.into()),
+        );
+        let mut request =
+            LoadRequest::new(PathBuf::new(), into, Options::new(Format::Csv), resources, longshore_sql::compile);
+        (request.replace, request.max_rejects) = (true, Some(RejectLimit::Percent(100.0)));
+        let json = |report: &LoadReport| {
+            let mut summary = summary::json(report);
+            (summary["exported"], summary["bytes"]) = (report.loaded.into(), report.stored_bytes.into());
+            summary
+        };
+        return load::execute(&request, Some((database, selection, args.split_by)), args.json.then_some(json));
+    };
     let export = || match &args.table {
         Some(table) => longshore_ops::export_table(&database, table, &request, &state),
         None => Session::new(database.clone(), resources).export(

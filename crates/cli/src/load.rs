@@ -6,7 +6,10 @@ use clap::{Args, ValueEnum};
 use longshore_core::{Error, IoContext, Name, Progress, Result, TableName};
 use longshore_formats::input::Location;
 use longshore_formats::{Format, Method, Options};
-use longshore_ops::{Checking, Destination, DictionaryOption, ExportRequest, LoadRequest, RejectLimit};
+use longshore_ops::{Checking, Destination, DictionaryOption, ExportRequest, LoadReport, LoadRequest, RejectLimit};
+use longshore_remote::{Address, Db2Load, Writing};
+use longshore_sql::{Selection, cursor};
+use serde_json::Value;
 
 use crate::format::FormatArgs;
 use crate::{Exit, ResourceArgs, output, parse_size, progress, summary};
@@ -17,18 +20,32 @@ const EXAMPLES: &str = "Examples:
   longshore load acct.del --into acct --modified-by 'coldel| codepage=819'
   longshore load sysrec.bin --control syspunch.txt
   longshore load tab1.ixf --into tab1.parquet
-  longshore load --exec 'ssh host cat orders.csv' --into orders";
+  longshore load --exec 'ssh host cat orders.csv' --into orders
+  longshore load --from postgres://host/shop --query 'SELECT * FROM orders' --into orders
+  longshore load orders.ixf --db postgres://host/shop";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct LoadArgs {
     /// Files or named pipes, plain or in gzip or zstd; - is standard input
-    #[arg(value_name = "FILE", required_unless_present = "exec")]
+    #[arg(value_name = "FILE", required_unless_present_any = ["exec", "from"])]
     files: Vec<PathBuf>,
 
     /// Load a shell command's output, and commit only if it exits with 0
     #[arg(long, value_name = "COMMAND", conflicts_with = "files")]
     exec: Option<String>,
+
+    /// Load from another database: a folder, postgres://…, db2://…, odbc:… or an alias
+    #[arg(long, value_name = "DB", conflicts_with_all = ["files", "exec", "control"])]
+    from: Option<String>,
+
+    /// The query to run there [default: all of the table that --into names]
+    #[arg(long, value_name = "SQL", requires = "from")]
+    query: Option<String>,
+
+    /// The column or expression whose ranges are read side by side [default: pages, partitions or an index]
+    #[arg(long, value_name = "EXPRESSION", requires = "from")]
+    split_by: Option<String>,
 
     /// The table, created if it is missing; or a file such as a.parquet or ./a [default: the first file's name]
     #[arg(long, value_name = "TABLE")]
@@ -102,6 +119,18 @@ pub struct LoadArgs {
     #[arg(long, value_name = "FOLDERS", value_delimiter = ',', alias = "xml-from")]
     lobs_from: Vec<PathBuf>,
 
+    /// Write a live table that exists on several connections; a failure then leaves some rows in it
+    #[arg(long)]
+    commit_parts: bool,
+
+    /// Insert into Db2, and do not use its LOAD
+    #[arg(long, hide_short_help = true)]
+    no_db2_load: bool,
+
+    /// Make Db2's LOAD recoverable, with a copy in this folder of the server
+    #[arg(long, value_name = "FOLDER", conflicts_with = "no_db2_load", hide_short_help = true)]
+    db2_copy_to: Option<String>,
+
     /// Print the summary as JSON, on standard output
     #[arg(long)]
     json: bool,
@@ -134,7 +163,7 @@ fn is_file(into: &str) -> bool {
     !into.contains('"') && (into == "-" || into.contains('/') || Format::of_path(into.as_ref()).is_some())
 }
 
-pub fn run(args: LoadArgs, database: PathBuf) -> Result<Exit> {
+pub fn run(args: LoadArgs, database: Address) -> Result<Exit> {
     if args.files.iter().filter(|file| **file == *"-").count() > 1 {
         return Err(Error::usage("standard input can be read only once"));
     }
@@ -177,33 +206,73 @@ pub fn run(args: LoadArgs, database: PathBuf) -> Result<Exit> {
             Destination::Tables(vec![name.ok_or_else(|| Error::usage("name the table with --into"))?])
         }
     };
+    let dictionary = args.dictionary.map(|choice| match choice {
+        DictionaryArg::Keep => DictionaryOption::Keep,
+        DictionaryArg::Reset => DictionaryOption::Reset,
+        DictionaryArg::Only => DictionaryOption::Only,
+    });
+    let selection = match (args.query, &into) {
+        (Some(query), _) => Selection::Query(query),
+        (None, Destination::Tables(names)) => Selection::Table(names[0].clone()),
+        (None, _) if args.from.is_some() => return Err(Error::usage("say what to read with --query")),
+        (None, _) => Selection::Query(String::new()),
+    };
+    let into = match (into, &database) {
+        (Destination::Tables(names), Address::Live(..)) => {
+            let [name] = &names[..] else {
+                return Err(Error::usage("a live database takes one table at a time; pick it with --into"));
+            };
+            let messages = std::env::temp_dir().join(format!("longshore-load-{}.msg", std::process::id()));
+            let options = Db2Load {
+                messages,
+                copy_to: args.db2_copy_to,
+                dictionary: dictionary.map(|option| option as usize + 1),
+            };
+            let writing = Writing {
+                replaces: args.replace,
+                commits_parts: args.commit_parts,
+                load: Some(options).filter(|_| !args.no_db2_load),
+            };
+            Destination::Live(database.clone(), name.clone(), writing)
+        }
+        (into, _) => into,
+    };
     let request = LoadRequest {
-        database,
+        database: database.folder().map(PathBuf::from).unwrap_or_default(),
         into,
         lenient: (args.lenient || args.exact).then_some(args.lenient),
         compile: longshore_sql::compile,
         inputs: args.files.iter().map(location).chain(args.exec.map(Location::Command)).collect(),
         format,
         replace: args.replace,
-        dictionary: args.dictionary.map(|choice| match choice {
-            DictionaryArg::Keep => DictionaryOption::Keep,
-            DictionaryArg::Reset => DictionaryOption::Reset,
-            DictionaryArg::Only => DictionaryOption::Only,
-        }),
+        dictionary,
         rejects: args.rejects,
         exception: args.exception,
         checking: if args.no_check { Checking::Later } else { Checking::AtOnce },
         max_rejects: args.max_rejects,
         resources,
     };
+    let from = args.from.as_deref().map(Address::parse).transpose()?;
+    execute(&request, from.map(|from| (from, selection, args.split_by)), args.json.then_some(summary::json))
+}
+
+/// Runs a load, from a database if one is given with what to read and what to split by, and prints its summary.
+pub fn execute(
+    request: &LoadRequest,
+    from: Option<(Address, Selection, Option<String>)>,
+    json: Option<fn(&LoadReport) -> Value>,
+) -> Result<Exit> {
     let state = Progress::default();
-    let report = progress::show(&state, || longshore_ops::load(&request, &state))?;
-    let exit = if report.has_warning() { Exit::Warning } else { Exit::Done };
-    if !args.json {
-        output::message(summary::text(&report, &request));
-    } else if let Err(error) = output::result(format!("{:#}\n", summary::json(&report)).as_bytes()) {
+    let report = progress::show(&state, || match from {
+        Some((from, selection, split_by)) => {
+            longshore_ops::load_cursor(|| cursor::open(&from, &selection, split_by, request.resources), request, &state)
+        }
+        None => longshore_ops::load(request, &state),
+    })?;
+    match json.map(|json| output::result(format!("{:#}\n", json(&report)).as_bytes())) {
+        None => output::message(summary::text(&report, request)),
         // The load has committed, and its exit code must say so.
-        output::message(format_args!("longshore: {error}"));
+        Some(printed) => printed.unwrap_or_else(|error| output::failure(&error)),
     }
-    Ok(exit)
+    Ok(if report.has_warning() { Exit::Warning } else { Exit::Done })
 }

@@ -1,5 +1,6 @@
 //! The `longshore` command: flags become requests, and reports become text and an exit code.
 
+mod catalog;
 mod describe;
 mod export;
 mod format;
@@ -11,12 +12,12 @@ mod sql;
 mod summary;
 mod tasks;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
-use longshore_core::{ErrorKind, Result};
+use longshore_core::{ErrorKind, Result, without_passwords};
 use longshore_ops::Resources;
+use longshore_remote::Address;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 #[global_allocator]
@@ -38,7 +39,7 @@ enum Exit {
     after_help = "Exit codes: 0 done, 2 done but rows were rejected, removed or cut, 4 failed, 8 wrong usage"
 )]
 struct Cli {
-    /// The database's folder, which the first write creates
+    /// A folder, which the first write creates; or postgres://…, db2://…, odbc:… or an alias
     #[arg(
         long,
         global = true,
@@ -47,7 +48,7 @@ struct Cli {
         hide_env_values = true,
         display_order = 100
     )]
-    db: PathBuf,
+    db: String,
 
     #[command(subcommand)]
     command: Command,
@@ -55,7 +56,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Load files, pipes or a command's output into a table, or convert them to another file
+    /// Load files, pipes or a query's rows into a table, or convert them to a file
     Load(Box<load::LoadArgs>),
     /// Write a table or a query's result as CSV, DEL, IXF, fixed records or Parquet
     Export(Box<export::ExportArgs>),
@@ -65,6 +66,8 @@ enum Command {
     Integrity(integrity::IntegrityArgs),
     /// Run a file of command@@tier lines in parallel
     Tasks(tasks::TasksArgs),
+    /// Give a database an alias, or list the aliases
+    Catalog(catalog::CatalogArgs),
     /// Show how a table is stored, or list the tables
     Describe(describe::DescribeArgs),
 }
@@ -96,22 +99,20 @@ fn parse_size(text: &str) -> Result<u64, String> {
 }
 
 fn run(cli: Cli) -> Result<Exit> {
-    let address = cli.db.to_string_lossy();
-    if address.contains("://") || address.starts_with("odbc:") {
-        // The address may hold a password, so it is not repeated.
-        return Err(longshore_core::Error::usage("--db must be a folder; live databases are not supported"));
-    }
+    let database = || Address::parse(&cli.db);
     match cli.command {
-        Command::Load(args) => load::run(*args, cli.db),
-        Command::Export(args) => export::run(*args, cli.db),
-        Command::Sql(args) => sql::run(args, cli.db),
-        Command::Integrity(args) => integrity::run(args, &cli.db),
+        Command::Load(args) => load::run(*args, database()?),
+        Command::Export(args) => export::run(*args, database()?),
+        Command::Sql(args) => sql::run(args, database()?.folder()?.into()),
+        Command::Integrity(args) => integrity::run(args, database()?.folder()?),
+        Command::Catalog(args) => catalog::run(args),
         Command::Tasks(args) => tasks::run(args),
-        Command::Describe(args) => describe::run(args, &cli.db),
+        Command::Describe(args) => describe::run(args, database()?.folder()?),
     }
 }
 
 fn main() -> ExitCode {
+    longshore_remote::prepare_environment();
     // A statement holds two files open for each table that it changes.
     let files = getrlimit(Resource::Nofile);
     _ = setrlimit(
@@ -127,10 +128,11 @@ fn main() -> ExitCode {
                 if matches!(kind, ErrorKind::Usage(_)) { Exit::Usage } else { Exit::Failed }
             }
         },
-        Err(help_or_usage) => {
-            drop(help_or_usage.print());
-            if help_or_usage.use_stderr() { Exit::Usage } else { Exit::Done }
+        // The message repeats an argument, which may hold a password.
+        Err(usage) if usage.use_stderr() => {
+            (output::message(without_passwords(usage.to_string().trim_end())), Exit::Usage).1
         }
+        Err(help) => (drop(help.print()), Exit::Done).1,
     };
     ExitCode::from(exit as u8)
 }

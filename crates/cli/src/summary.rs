@@ -51,10 +51,11 @@ fn creation(table: &TableReport, report: &LoadReport, request: &LoadRequest) -> 
         let names = if has_names { "" } else { "; there was no header (pass --header if there is one)" };
         format!(" from cells separated by '{}'{names}", findings.delimiter.escape_ascii())
     });
-    let row = |(column, note): (&Column, &Option<&str>)| {
-        vec![String::new(), column.name.to_string(), column.ty.to_string(), note.unwrap_or_default().into()]
+    let row = |(at, column): (usize, &Column)| {
+        let ty = table.declared.get(at).cloned().unwrap_or(column.ty.to_string());
+        vec![String::new(), column.name.to_string(), ty, table.notes[at].unwrap_or_default().into()]
     };
-    let rows: Vec<_> = table.created.as_ref()?.iter().zip(&table.notes).map(row).collect();
+    let rows: Vec<_> = table.created.as_ref()?.iter().enumerate().map(row).collect();
     let noun = if let Destination::File(_) = request.into { "" } else { "table " };
     Some(format!(
         "Created {noun}{}{}\n{}",
@@ -73,13 +74,14 @@ pub fn text(report: &LoadReport, request: &LoadRequest) -> String {
         lines.push(format!("Built the dictionary of {} in {seconds:.2} s, and loaded no rows", tables[0].name));
         return lines.join("\n");
     }
+    let replaces = request.replace && !matches!(request.into, Destination::File(_));
     let gain = |TableReport { name, rows, .. }: &TableReport| match counted(*rows, "row") {
-        rows if request.replace => format!("{name} with {rows}"),
+        rows if replaces => format!("{name} with {rows}"),
         rows => format!("{rows} into {name}"),
     };
     lines.push(format!(
         "{} {} in {seconds:.2} s: {} rows/s on {}",
-        if request.replace { "Replaced" } else { "Loaded" },
+        if replaces { "Replaced" } else { "Loaded" },
         tables.iter().map(gain).collect::<Vec<_>>().join(", "),
         HumanCount((*read as f64 / seconds) as u64),
         counted(report.threads as u64, "thread")
@@ -88,7 +90,9 @@ pub fn text(report: &LoadReport, request: &LoadRequest) -> String {
     lines.push(format!("  read {read}, loaded {loaded}, rejected {rejected}, deleted {deleted}"));
     let ratio = report.input_bytes as f64 / report.stored_bytes.max(1) as f64;
     let gain = if ratio >= 1.05 { format!(", {ratio:.1} times smaller") } else { String::new() };
-    lines.push(format!("  {} of input stored in {}{gain}", size(report.input_bytes), size(report.stored_bytes)));
+    if !matches!(request.into, Destination::Live(..)) {
+        lines.push(format!("  {} of input stored in {}{gain}", size(report.input_bytes), size(report.stored_bytes)));
+    }
     let phases: Vec<_> =
         report.phases.iter().map(|(phase, time)| format!("{phase} {:.2} s", time.as_secs_f64())).collect();
     lines.push(format!("  {}", phases.join(", ")));
@@ -98,7 +102,8 @@ pub fn text(report: &LoadReport, request: &LoadRequest) -> String {
             report.read_again.join(", ")
         ));
     }
-    if report.null_rows > 0 {
+    lines.extend(report.notes.iter().cloned());
+    if report.null_rows > 0 && !request.inputs.is_empty() {
         lines.push(format!(
             "{} had only empty cells and loaded as NULLs; empty rows of a spreadsheet look so",
             counted(report.null_rows, "record")
@@ -166,6 +171,7 @@ pub fn json(report: &LoadReport) -> Value {
         "rows_per_second": (report.read as f64 / report.elapsed.as_secs_f64()) as u64,
         "threads": report.threads,
         "phases": phases,
+        "notes": report.notes,
         "left_out": report.left_out,
         "second_pass": report.read_again,
         "rejects": report.rejects.as_ref().map(|kept| json!({"records": paths(&kept.records), "reasons": kept.reasons.display().to_string()})),

@@ -32,6 +32,14 @@ pub enum ErrorKind {
         /// The system's report.
         source: io::Error,
     },
+    /// A database server, or its driver, has reported a failure.
+    #[error("{message} (SQLSTATE {state})")]
+    Server {
+        /// The SQLSTATE.
+        state: String,
+        /// What it said.
+        message: String,
+    },
     /// Whoever reads standard output has seen enough, as `head` does.
     #[error("standard output was closed")]
     OutputClosed,
@@ -98,10 +106,20 @@ impl Error {
 
     /// Says where a refusal came from.
     pub fn within(mut self, place: impl Display) -> Self {
-        if let ErrorKind::Refused(message) = &mut self.0.0 {
+        if let ErrorKind::Refused(message) | ErrorKind::Server { message, .. } = &mut self.0.0 {
             *message = format!("{place}: {message}");
         }
         self
+    }
+
+    /// See [`ErrorKind::Server`].
+    pub fn of_server(state: &str, message: impl Display) -> Self {
+        ErrorKind::Server { state: state.into(), message: message.to_string() }.into()
+    }
+
+    /// The SQLSTATE that a server gave, or an empty string.
+    pub fn state(&self) -> &str {
+        if let ErrorKind::Server { state, .. } = self.kind() { state } else { "" }
     }
 
     /// See [`ErrorKind::Damaged`].

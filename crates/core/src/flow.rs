@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BooleanArray};
 
-use crate::{Changes, ColumnType, Error, Result, Values};
+use crate::{Changes, ColumnType, Error, Result, Table, Values};
 
 /// Rows as Arrow arrays, each of the Arrow type that its column type names.
 #[derive(Clone, Debug)]
@@ -127,6 +127,36 @@ pub struct Decoded {
     pub records: Option<Vec<u64>>,
     /// The rows of each table, where one input feeds several. `batch` then has no columns.
     pub shares: Vec<Share>,
+    /// The columns that the input has no field for.
+    pub lacking: Vec<usize>,
+}
+
+/// Batches that are made as they are asked for, such as a query's.
+pub type Rows = Box<dyn Iterator<Item = Result<Batch>> + Send>;
+
+/// The rows of a query on any database.
+pub struct Cursor {
+    /// What messages call it. It holds no password.
+    pub name: String,
+    /// Its columns. A batch may have one as text or bytes instead, which are then to be read as its type.
+    pub table: Table,
+    /// Each column's type as its server declares it.
+    pub natives: Vec<Native>,
+    /// Its rows.
+    pub rows: Rows,
+    /// About how many there are, if that is known.
+    pub expected_rows: Option<u64>,
+    /// How it is read, as far as a user should know.
+    pub notes: Vec<String>,
+}
+
+/// A type in a server's own words, and the kind of server. The default is of none.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Native {
+    /// Such as `PostgreSQL`.
+    pub system: &'static str,
+    /// Such as `uuid[]`.
+    pub sql: String,
 }
 
 /// One table's rows, of a split that feeds several.
@@ -143,8 +173,8 @@ pub struct Share {
 impl Decoded {
     /// Rows, and nothing else to report.
     pub fn of(batch: Batch) -> Self {
-        let (rejects, changed, shares) = Default::default();
-        Self { batch, rejects, changed, bytes: 0, spellings: None, records: None, shares }
+        let (rejects, changed, shares, lacking) = Default::default();
+        Self { batch, rejects, changed, bytes: 0, spellings: None, records: None, shares, lacking }
     }
 
     /// The rows of one of the tables that its input feeds.

@@ -1,11 +1,12 @@
 //! Bytes to batches and back.
 //!
 //! [`input`] turns files, pipes and commands into bytes that workers can read at any offset. Each
-//! format finds its records and fields there, behind one [`FileSource`]. [`text`] and `binary` read
+//! format finds its records and fields there, behind one [`LoadSource`]. [`text`] and `binary` read
 //! the values, and [`intake`] brings them into a table's columns. [`output`] writes any format.
 
 mod binary;
 mod codepage;
+mod cursor;
 pub mod delimited;
 mod fixed;
 pub mod input;
@@ -21,6 +22,8 @@ pub mod text;
 mod words;
 
 pub use codepage::CodePage;
+pub use cursor::CursorSource;
 pub use fixed::{Control, Framing, Mode};
 pub use options::{Compression, Format, Method, Options, Rules, parse_delimiter};
-pub use source::FileSource;
+pub use source::LoadSource;
+pub use words::Words;

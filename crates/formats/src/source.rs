@@ -1,8 +1,8 @@
-//! Inputs of any format, told apart by their content.
+//! What a load reads: a cursor, or inputs of any format, told apart by their content.
 
 use std::sync::Arc;
 
-use longshore_core::{Batch, Column, Decoded, Origin, Result, Source, Table, TableName};
+use longshore_core::{Batch, Column, Cursor, Decoded, Origin, Result, Source, Table, TableName};
 
 use crate::delimited::{DelimitedSource, Dialect, RecordWriter};
 use crate::fixed::FixedReader;
@@ -11,10 +11,10 @@ use crate::intake::Intake;
 use crate::ixf::{IxfReader, is_ixf};
 use crate::parquet::{ParquetSource, is_parquet};
 use crate::splits::Splits;
-use crate::{Format, Options};
+use crate::{CursorSource, Format, Options};
 
 /// One or more inputs of one format that load as one.
-pub struct FileSource {
+pub struct LoadSource {
     kind: Kind,
     /// The format that its rejects are kept in.
     pub rejects_format: Format,
@@ -25,9 +25,10 @@ enum Kind {
     Ixf(Box<Splits<IxfReader>>),
     Fixed(Box<Splits<FixedReader>>),
     Parquet(Box<ParquetSource>),
+    Cursor(Box<CursorSource>),
 }
 
-impl FileSource {
+impl LoadSource {
     /// Opens the first input, to load into the columns of each table, or into those of a new one. Only
     /// a z/OS statement has more than one table.
     pub fn open(locations: Vec<Location>, options: Options, tables: &[Option<&[Column]>]) -> Result<Self> {
@@ -54,6 +55,19 @@ impl FileSource {
         Ok(Self { kind, rejects_format })
     }
 
+    /// The same from a cursor.
+    pub fn of_cursor(cursor: Cursor, options: &Options, columns: Option<&[Column]>) -> Result<Self> {
+        Ok(Self {
+            kind: Kind::Cursor(CursorSource::open(cursor, options, columns)?.into()),
+            rejects_format: Format::Csv,
+        })
+    }
+
+    /// The source itself, if it is a cursor.
+    pub fn cursor(&self) -> Option<&CursorSource> {
+        if let Kind::Cursor(source) = &self.kind { Some(source) } else { None }
+    }
+
     /// Its splits.
     pub fn source(&self) -> &dyn Source {
         match &self.kind {
@@ -61,6 +75,7 @@ impl FileSource {
             Kind::Ixf(source) => source.as_ref(),
             Kind::Fixed(source) => source.as_ref(),
             Kind::Parquet(source) => source.as_ref(),
+            Kind::Cursor(source) => source.as_ref(),
         }
     }
 
@@ -75,6 +90,7 @@ impl FileSource {
             Kind::Delimited(source) => &source.0.reader.intakes,
             Kind::Ixf(source) => &source.reader.intakes,
             Kind::Parquet(source) => &source.intakes,
+            Kind::Cursor(source) => &source.intakes,
             Kind::Fixed(source) => {
                 source.reader.layouts.iter().find(|layout| layout.table == table).map_or(&[], |layout| &layout.intakes)
             }
@@ -89,6 +105,7 @@ impl FileSource {
             Kind::Ixf(source) => source.reader.own_table.clone(),
             Kind::Fixed(source) => source.reader.own_table(table).cloned(),
             Kind::Parquet(source) => source.own_table(is_read),
+            Kind::Cursor(source) => source.own_table.clone(),
         };
         Table { name: name.clone(), ..own.unwrap_or(Table::new(name, Vec::new())) }
     }
@@ -110,6 +127,7 @@ impl FileSource {
             Kind::Ixf(source) => source.sample(threads),
             Kind::Fixed(source) => source.sample(threads),
             Kind::Parquet(source) => source.sample(threads),
+            Kind::Cursor(source) => source.sample(threads),
         }
     }
 

@@ -1,9 +1,10 @@
 //! Reading the text of Db2's utility statements, which is not SQL: a delimiter may be any
 //! character, and a file name has no quotes.
+#![allow(missing_docs, reason = "the methods say what they take")]
 
 use std::ops::RangeInclusive;
 
-use longshore_core::{Error, Name, Result, TableName};
+use longshore_core::{DEFAULT_SCHEMA, Error, Name, Result, TableName};
 
 /// A text, and how far it has been read.
 #[derive(Clone, Copy)]
@@ -74,6 +75,19 @@ impl<'a> Words<'a> {
         self.take_any(phrases)
     }
 
+    /// What has not been read.
+    pub fn rest(&self) -> &'a str {
+        self.rest
+    }
+
+    /// Takes a file's name or a password: in quotes, or up to a blank or a comma.
+    pub fn path(&mut self) -> Result<String> {
+        let bare = self.rest.find(|c: char| c.is_whitespace() || c == ',').unwrap_or(self.rest.len());
+        let taken =
+            self.quoted("\"").or_else(|| self.quoted("'")).or_else(|| (bare > 0).then(|| self.pass(bare).into()));
+        taken.map_or_else(|| self.expected("a name"), Ok)
+    }
+
     pub fn is_done(&self) -> bool {
         self.rest.is_empty()
     }
@@ -119,8 +133,17 @@ impl<'a> Words<'a> {
     }
 
     pub fn table_name(&mut self) -> Result<TableName> {
+        self.table_in(&Name::plain(DEFAULT_SCHEMA))
+    }
+
+    /// The same where a table without a schema is in this one.
+    pub fn table_in(&mut self, schema: &Name) -> Result<TableName> {
         let first = self.name()?;
-        Ok(if self.take(".") { TableName { schema: first, name: self.name()? } } else { TableName::unqualified(first) })
+        Ok(if self.take(".") {
+            TableName { schema: first, name: self.name()? }
+        } else {
+            TableName { schema: schema.clone(), name: first }
+        })
     }
 
     pub fn number(&mut self, what: &str, bounds: RangeInclusive<usize>) -> Result<usize> {

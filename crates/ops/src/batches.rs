@@ -2,14 +2,11 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use longshore_core::{Batch, Decoded, Error, Result, Source, Split, certain_split};
+use longshore_core::{Batch, Cursor, Decoded, Error, Result, Rows, Source, Split, Table, certain_split};
 use parking_lot::Mutex;
 
 /// Rows are passed on in about so many bytes, or at most about so many rows, as a load's chunks are.
 const BUNDLE: (usize, usize) = (4 << 20, 1 << 18);
-
-/// Batches that are made as they are asked for, such as a query's.
-pub type Rows = Box<dyn Iterator<Item = Result<Batch>> + Send>;
 
 /// So many batches, each of which can be made from its number.
 pub(crate) struct IndexedBatches<F> {
@@ -96,4 +93,10 @@ pub(crate) fn joined(batches: &[Batch]) -> Result<Batch> {
     };
     let columns = (0..types.len()).map(column).collect::<Result<_>>()?;
     Ok(Batch { types, columns, rows: batches.iter().map(|batch| batch.rows).sum() })
+}
+
+/// The rows of a query on a Longshore database, as a cursor of this name.
+pub fn cursor_of(name: String, table: Table, rows: Rows) -> Cursor {
+    let rows = Box::new(bundled(rows).map(|bundle| joined(&bundle?)));
+    Cursor { name, table, rows, natives: Vec::new(), expected_rows: None, notes: Vec::new() }
 }

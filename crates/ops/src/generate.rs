@@ -9,7 +9,7 @@ use longshore_core::{
 };
 use longshore_formats::intake::{Filler, Intake};
 use longshore_formats::text::{now_as, read_value};
-use longshore_formats::{FileSource, Rules};
+use longshore_formats::{LoadSource, Rules};
 use parking_lot::Mutex;
 
 /// Where Db2 ends a row's period.
@@ -196,7 +196,7 @@ fn compute(
 
 /// A source whose generated columns have their values.
 pub struct Generating<'a> {
-    pub source: &'a FileSource,
+    pub source: &'a LoadSource,
     pub tables: &'a [Generators],
     /// Makes this load the only one that numbers a table's rows, and gives the definition as it then is.
     pub take_turn: &'a (dyn Fn(usize) -> Result<Table> + Sync),
@@ -250,7 +250,7 @@ fn reject(
     decoded: &mut Decoded,
     faults: Vec<(usize, usize, String)>,
     table: &Table,
-    source: &FileSource,
+    source: &LoadSource,
 ) -> Result<()> {
     let mut given = decoded.batch.clone();
     for (array, _) in given

@@ -9,10 +9,12 @@ mod load;
 mod resources;
 mod tasks;
 
-pub use batches::Rows;
+pub use batches::cursor_of;
 pub use edit::{Edit, EditReport};
 pub use export::{ExportReport, ExportRequest, export, export_table};
 pub use integrity::{CheckRequest, Exceptions, Integrity, Plan, StepChecked, TableChecked, check_added};
-pub use load::{Checking, Destination, DictionaryOption, LoadReport, LoadRequest, RejectLimit, TableReport, load};
+pub use load::{
+    Checking, Destination, DictionaryOption, LoadReport, LoadRequest, RejectLimit, TableReport, load, load_cursor,
+};
 pub use resources::Resources;
 pub use tasks::{TasksReport, TasksRequest, run_tasks};

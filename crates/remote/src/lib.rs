@@ -1,1 +1,22 @@
-//! Live databases.
+//! Live databases as sources and targets.
+//!
+//! An [`Address`] names a [`Server`], which hands out connections: to PostgreSQL over its own protocol, and
+//! to any other database through ODBC. [`read`] splits a query into ranges and streams them side by side.
+//! A [`Sink`] writes a table so that a failure leaves it as it was.
+
+mod address;
+mod aliases;
+mod connection;
+mod dialect;
+mod odbc;
+mod postgres;
+mod read;
+mod write;
+
+pub use address::Address;
+pub use aliases::Aliases;
+pub use connection::{Field, Server};
+pub use dialect::Dialect;
+pub use odbc::prepare_environment;
+pub use read::{Reading, read};
+pub use write::{Db2Load, Refusal, RemoteTable, Sink, Writing};

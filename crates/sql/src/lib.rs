@@ -1,6 +1,7 @@
 //! SQL on a Longshore database. Definitions are parsed here, in Db2's dialect, and go straight to
 //! the store. Queries are planned and run by DataFusion, and feed the statements that edit rows.
 
+pub mod cursor;
 mod ddl;
 mod edit;
 mod export;
@@ -13,8 +14,9 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+pub use cursor::Selection;
 use longshore_core::{Batch, Changes, Column, ColumnType, DEFAULT_SCHEMA, Name, Result, SqlCode};
-use longshore_ops::Resources;
+use longshore_ops::{LoadReport, LoadRequest, Resources};
 pub use query::compile;
 pub use script::{Statement, is_complete, statements};
 pub use utility::integrity;
@@ -32,6 +34,16 @@ pub trait ResultSink {
     fn end(&mut self) -> Result<()>;
 }
 
+/// A LOAD statement that has run.
+pub struct Loaded {
+    /// What it asked for.
+    pub request: LoadRequest,
+    /// What became of that.
+    pub report: LoadReport,
+    /// The file that its messages are to be added to.
+    pub messages: Option<PathBuf>,
+}
+
 /// Runs statements on one database. Each commits by itself.
 pub struct Session {
     /// The database's folder, which the first CREATE makes.
@@ -43,12 +55,18 @@ pub struct Session {
     schema: Name,
     /// What distinct types stand for, by their folded names.
     types: HashMap<String, ColumnType>,
+    /// The declared cursors, by their folded names.
+    cursors: HashMap<String, utility::cursors::Declared>,
     /// What statements have defined that Longshore does not have.
     pub skipped: Vec<String>,
     /// Whether a view or a check that cannot be planned is skipped too, and not an error.
     pub is_forgiving: bool,
     /// What statements that succeeded have warned of.
     pub warnings: Vec<(SqlCode, String)>,
+    /// How statements have read other databases.
+    pub notes: Vec<String>,
+    /// What LOAD statements have done.
+    pub loads: Vec<Loaded>,
     /// The values that statements have stored in another form.
     pub changed: Changes,
 }
@@ -56,16 +74,20 @@ pub struct Session {
 impl Session {
     /// A session on the database in a folder.
     pub fn new(database: PathBuf, resources: Resources) -> Self {
-        let (engine, types, skipped, is_forgiving, warnings, changed) = Default::default();
+        let (engine, types, cursors, skipped, is_forgiving, warnings, notes, loads, changed) = Default::default();
+        let schema = Name::plain(DEFAULT_SCHEMA);
         Self {
             database,
             resources,
             engine,
-            schema: Name::plain(DEFAULT_SCHEMA),
+            schema,
             types,
+            cursors,
             skipped,
             is_forgiving,
             warnings,
+            notes,
+            loads,
             changed,
         }
     }
@@ -77,13 +99,15 @@ impl Session {
     /// Runs a statement. A query's result goes to `sink`; anything else may say what it did.
     pub fn execute(&mut self, statement: &Statement, sink: &mut dyn ResultSink) -> Result<Option<String>> {
         let schema = self.schema.clone();
-        let words = Words::new(statement, &schema);
-        if words.sees(&["SELECT", "WITH", "VALUES", "EXPLAIN", "("]) {
+        let mut words = Words::new(statement, &schema);
+        if let Some(text) = &statement.utility {
+            utility::execute(text, self)
+        } else if words.sees(&["SELECT", "WITH", "VALUES", "EXPLAIN", "("]) {
             query::execute(statement, self, sink).map(|()| None)
         } else if words.sees(edit::STARTS) && !words.sees(edit::NOT_STARTS) {
             edit::execute(words, self).map(Some)
-        } else if let Some(done) = utility::execute(words, self) {
-            done.map(Some)
+        } else if words.take_any(&["SET INTEGRITY", "SET CONSTRAINTS"]) {
+            integrity::set(words, self).map(Some)
         } else {
             ddl::execute(words, self)
         }

@@ -9,14 +9,23 @@ use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 use longshore_core::{Error, Result};
 
 const SET_TERMINATOR: &str = "--#SET TERMINATOR";
+const UTILITIES: [&str; 4] = ["LOAD", "DECLARE", "CATALOG", "UNCATALOG"];
+/// Any character may follow these modifiers.
+const DELIMITERS: [&str; 3] = ["COLDEL", "CHARDEL", "DECPT"];
 const ROUTINES: [&str; 5] = ["TRIGGER", "PROCEDURE", "FUNCTION", "METHOD", "MODULE"];
 
 /// The tokens of one statement, of which there is at least one.
 pub struct Statement {
     pub(crate) tokens: Vec<TokenWithSpan>,
+    /// The text of a utility's statement, which is not SQL. Only its first word is then a token.
+    pub(crate) utility: Option<String>,
 }
 
 impl Statement {
+    pub(crate) fn of(tokens: Vec<TokenWithSpan>) -> Self {
+        Self { tokens, utility: None }
+    }
+
     pub(crate) fn parser(&self) -> Parser<'static> {
         Parser::new(&GenericDialect).with_tokens_with_locations(self.tokens.clone())
     }
@@ -45,6 +54,7 @@ fn piece_length(text: &str) -> Option<usize> {
 struct Blocks<'a> {
     words: usize,
     is_routine: bool,
+    is_load: bool,
     depth: usize,
     previous: &'a str,
 }
@@ -52,6 +62,7 @@ struct Blocks<'a> {
 impl<'a> Blocks<'a> {
     fn see(&mut self, word: &'a str) {
         let is = |word: &str, keywords: &[&str]| keywords.iter().any(|keyword| word.eq_ignore_ascii_case(keyword));
+        self.is_load |= self.words == 0 && is(word, &["LOAD"]);
         self.is_routine |= self.words == 0 && is(word, &["BEGIN"])
             || is(word, &ROUTINES) && is(self.previous, &["CREATE", "REPLACE", "ALTER"]);
         match is(self.previous, &["END"]) {
@@ -97,7 +108,15 @@ pub fn statements(script: &str) -> Result<Vec<Statement>> {
         let ends = rest
             .strip_prefix(terminator)
             .is_some_and(|after| if terminator == ";" { blocks.depth == 0 } else { ends_line(after) });
-        let Some(length) = piece_length(rest).filter(|_| !ends) else {
+        let is_delimiter = blocks.is_load
+            && DELIMITERS
+                .iter()
+                .any(|word| blocks.previous.eq_ignore_ascii_case(word) && script[..at].ends_with(blocks.previous));
+        // In a file's name, /* starts no comment.
+        let literal = (is_delimiter || blocks.is_load && rest.starts_with('/'))
+            .then(|| if rest.starts_with("''") { Some(2) } else { rest.chars().next().map(char::len_utf8) });
+        let ends = ends && literal.is_none();
+        let Some(length) = literal.unwrap_or_else(|| piece_length(rest)).filter(|_| !ends) else {
             let end = if ends { at } else { script.len() };
             statements.extend(tokenize(&script[start..end], origin)?);
             if !ends {
@@ -130,13 +149,18 @@ fn tokenize(text: &str, (lines, columns): (u64, u64)) -> Result<Option<Statement
         place.column += if place.line == 1 { columns } else { 0 };
         place.line += lines;
     };
+    let mut first = longshore_formats::Words::new(text);
+    let is_utility = first.take_any(&UTILITIES) && !first.sees(&["GLOBAL TEMPORARY"]);
+    // Blank lines stand for those before it, so that its messages count lines as the script does.
+    let utility = is_utility.then(|| "\n".repeat(lines as usize) + text);
+    let text = if is_utility { &text[..text.len() - first.rest().len()] } else { text };
     let mut tokens = Tokenizer::new(&GenericDialect, text).tokenize_with_location().map_err(|mut error| {
         moved(&mut error.location);
         syntax_error(error.into())
     })?;
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_) | Token::Char('\x1A')));
     tokens.iter_mut().flat_map(|token| [&mut token.span.start, &mut token.span.end]).for_each(moved);
-    Ok((!tokens.is_empty()).then_some(Statement { tokens }))
+    Ok((!tokens.is_empty()).then_some(Statement { tokens, utility }))
 }
 
 pub(crate) fn syntax_error(error: ParserError) -> Error {

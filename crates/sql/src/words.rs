@@ -34,7 +34,7 @@ impl<'a> Words<'a> {
 
     /// All of it, as a statement of its own.
     pub fn rest(&self) -> Statement {
-        Statement { tokens: self.0.to_vec() }
+        Statement::of(self.0.to_vec())
     }
 
     /// What stands before `later`.

@@ -90,6 +90,11 @@ impl Subset {
         scan
     }
 
+    /// The record numbers of all rows of one group.
+    pub fn record_numbers(&self, group: usize) -> Result<Vec<u64>> {
+        self.groups[group].record_numbers()
+    }
+
     /// The rows that `filter` leaves in the scan of each group.
     pub(crate) fn select(
         &self,

@@ -3,13 +3,14 @@
 mod prompt;
 mod sinks;
 
-use std::io::{IsTerminal, Read};
+use std::fs::File;
+use std::io::{IsTerminal, Read, Write};
 use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::{Args, ValueEnum};
 use longshore_core::{Error, IoContext, Result};
-use longshore_sql::{ResultSink, Session, Statement};
+use longshore_sql::{Loaded, ResultSink, Session, Statement};
 
 use crate::{Exit, ResourceArgs, output, summary};
 
@@ -90,6 +91,20 @@ fn run_statements(statements: &[Statement], session: &mut Session, args: &SqlArg
             None => error,
         };
         session.execute(statement, sink.as_mut()).map_err(placed)?.inspect(|done| output::message(done));
+        session.notes.drain(..).for_each(output::message);
+        for Loaded { request, report, messages } in session.loads.drain(..) {
+            let text = summary::text(&report, &request);
+            output::message(&text);
+            has_warned |= report.has_warning();
+            if let Some(path) = messages {
+                File::options()
+                    .create(true)
+                    .append(true)
+                    .open(&path)
+                    .and_then(|mut file| writeln!(file, "{text}"))
+                    .doing("write", &path)?;
+            }
+        }
         for ((code, _), text) in session.warnings.drain(..) {
             output::message(format_args!("{code} {text}"));
             has_warned = true;

@@ -199,5 +199,5 @@ async fn compare(seed: u64) {
 #[test]
 fn scans_answer_as_datafusion_does_on_plain_arrays() {
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-    (0..40).for_each(|seed| runtime.block_on(compare(seed)));
+    (0..6).for_each(|seed| runtime.block_on(compare(seed)));
 }

@@ -177,6 +177,5 @@ fn a_bad_statement_ends_the_script_with_its_place() {
     assert_eq!(run.stdout, "1\n");
     scratch.run(&["sql", "SELECT (1"]).exits(4).says("Expected");
     scratch.run(&["sql", "COPY (SELECT 1) TO 'x.csv'"]).exits(4).says("no supported statement");
-    scratch.run(&["sql", "--db", "postgres://me:hunter2@localhost/x", "SELECT 1"]).exits(8);
     assert_eq!(std::fs::read_dir(scratch.path("")).unwrap().count(), 0);
 }

@@ -6,7 +6,8 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
 
-pub struct Scratch(tempfile::TempDir);
+/// With the variables that its commands get.
+pub struct Scratch(tempfile::TempDir, pub Vec<(&'static str, String)>);
 
 #[derive(Debug)]
 pub struct Run {
@@ -46,7 +47,7 @@ impl Run {
 
 impl Scratch {
     pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self(tempfile::tempdir().unwrap(), Vec::new())
     }
 
     /// With a table `t` of these columns.
@@ -98,6 +99,7 @@ impl Scratch {
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_longshore"));
         command.args(args).current_dir(self.0.path()).env_remove("LONGSHORE_DB");
+        command.env("HOME", self.0.path()).env_remove("XDG_CONFIG_HOME").envs(self.1.iter().cloned());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

@@ -19,6 +19,7 @@ pub struct Assembly<'a> {
     rows: usize,
     faulty: Vec<usize>,
     changes: Vec<(usize, Change)>,
+    lacking: Vec<usize>,
     keeps_spellings: bool,
     /// The bytes read so far, and those that will be read in all until room has been made for them.
     bytes: u64,
@@ -35,6 +36,7 @@ impl<'a> Assembly<'a> {
             rows: 0,
             faulty: Vec::new(),
             changes: Vec::new(),
+            lacking: Vec::new(),
             keeps_spellings: false,
             bytes: 0,
         }
@@ -63,6 +65,7 @@ impl<'a> Assembly<'a> {
     /// each with the column of its first faulty field.
     pub fn faults(&mut self, rows: usize, fields: &[Option<usize>]) -> Vec<(usize, Cause)> {
         let mut causes = Vec::new();
+        self.lacking = (0..fields.len()).filter(|&column| fields[column].is_none()).collect();
         for (column, filler) in self.fillers.iter_mut().enumerate() {
             if fields[column].is_none() {
                 filler.append_default(rows);
@@ -128,6 +131,6 @@ impl<'a> Assembly<'a> {
         self.changes.iter().filter(|(row, _)| is_kept(row)).for_each(|&(_, change)| decoded.changed[change] += 1);
         let spellings = self.keeps_spellings.then(|| spellings.without(faulty())).transpose()?;
         let batch = decoded.batch.without(faulty())?;
-        Ok((Decoded { batch, rejects, bytes: self.bytes, spellings, ..decoded }, findings))
+        Ok((Decoded { batch, rejects, bytes: self.bytes, spellings, lacking: self.lacking, ..decoded }, findings))
     }
 }

@@ -5,6 +5,7 @@
 
 mod assembly;
 mod filler;
+mod fit;
 pub(crate) mod selection;
 
 use std::time::SystemTime;
@@ -13,6 +14,7 @@ use longshore_core::{Column, Generator};
 
 pub use self::assembly::{Assembly, Findings};
 pub use self::filler::{Cause, Filler};
+pub use self::fit::fit;
 use crate::options::{Handling, Rules};
 use crate::text::default_text;
 

@@ -29,7 +29,7 @@ pub struct Place {
 
 impl Method {
     /// Reads what follows the word METHOD.
-    pub(crate) fn read(words: &mut Words) -> Result<Self> {
+    pub fn read(words: &mut Words) -> Result<Self> {
         let offset = |words: &mut Words| words.number("a position", 0..=crate::Options::LARGEST);
         if words.take("P") {
             return words.list(|words| Ok(words.number("a position", 1..=MAX_COLUMNS)? - 1)).map(Self::Positions);

@@ -49,7 +49,8 @@ impl Options {
         self.modify_each(std::iter::from_fn(|| (!words.is_done()).then(|| words.run())).collect())
     }
 
-    pub(crate) fn modify_each(&mut self, mut modifiers: Vec<&str>) -> Result<()> {
+    /// The same for modifiers that are already apart.
+    pub fn modify_each(&mut self, mut modifiers: Vec<&str>) -> Result<()> {
         // A delimiter in hexadecimal is in the file's code page.
         modifiers.sort_by_key(|modifier| !modifier.to_ascii_lowercase().starts_with("codepage="));
         modifiers.into_iter().try_for_each(|modifier| self.apply(modifier))

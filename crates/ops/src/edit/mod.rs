@@ -9,13 +9,13 @@ mod rules;
 
 use std::path::Path;
 
-use longshore_core::{Batch, Changes, CompileExpr, Error, Progress, Result, Source, Table, TableName};
+use longshore_core::{Batch, Changes, CompileExpr, Error, Progress, Result, Rows, Source, Table, TableName};
 use longshore_store::{Budget, Checked, Database, DictionaryChoice, Load, Loading, RowNumbers, Sample, Snapshot};
 
 use self::assign::Assignment;
 use self::rules::Staged;
 use crate::Resources;
-use crate::batches::{Rows, Streamed, bundled};
+use crate::batches::{Streamed, bundled};
 use crate::load::duplicates::first_duplicate;
 
 /// The dictionary comes from so many rows of each of the first bundles, which wait in memory meanwhile.

@@ -5,7 +5,7 @@ mod file;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use longshore_core::{Decoded, Phase, Progress, Result, Source, Table, TableName, parallel};
+use longshore_core::{Batch, Decoded, Phase, Progress, Result, Rows, Source, Table, TableName, parallel};
 use longshore_formats::Options;
 use longshore_formats::output::{FileWriter, Profile};
 use longshore_pipeline::is_special;
@@ -13,7 +13,7 @@ use longshore_store::Database;
 
 pub(crate) use self::file::FileTarget;
 use crate::Resources;
-use crate::batches::{IndexedBatches, Rows, Streamed, bundled, joined};
+use crate::batches::{IndexedBatches, Streamed};
 
 /// Where and how rows are written.
 #[derive(Clone, Debug)]
@@ -94,7 +94,7 @@ pub fn export_table(
 /// Exports rows that have the columns of `table`.
 pub fn export(rows: Rows, table: Table, request: &ExportRequest, progress: &Progress) -> Result<ExportReport> {
     let unseen = vec![Profile::default(); table.columns.len()];
-    let source = Streamed::new(bundled(rows), |bundle: &Vec<_>| joined(bundle).map(Decoded::of));
+    let source = Streamed::new(rows, |batch: &Batch| Ok(Decoded::of(batch.clone())));
     write(&source, FileTarget::new(table, &unseen, request)?, Instant::now(), progress)
 }
 

@@ -1,7 +1,7 @@
 //! The DELETE phase: keeping the rows that a key check removed, in the form of the input or in an exception table.
 
 use longshore_core::{Batch, Phase, Progress, Reject, Result, Table, parallel};
-use longshore_formats::FileSource;
+use longshore_formats::LoadSource;
 use longshore_formats::text::{Conventions, Printer};
 use longshore_pipeline::RejectFiles;
 use longshore_store::{Budget, Checked, Duplicates, Loading};
@@ -10,7 +10,7 @@ use crate::integrity::exceptions;
 
 pub fn keep(
     checked: &Checked,
-    source: &FileSource,
+    source: &LoadSource,
     files: &mut RejectFiles,
     threads: usize,
     progress: &Progress,
@@ -67,7 +67,7 @@ pub fn shown(batch: &Batch, columns: &[usize], row: usize) -> String {
     columns.iter().map(|column| text(column).unwrap_or("NULL".into())).collect::<Vec<_>>().join(", ")
 }
 
-fn as_rejects(Duplicates { batch, causes }: &Duplicates, table: &Table, source: &FileSource) -> Vec<Reject> {
+fn as_rejects(Duplicates { batch, causes }: &Duplicates, table: &Table, source: &LoadSource) -> Vec<Reject> {
     let ((records, origin), conventions) = (source.records_of(batch, table), Conventions::PLAIN);
     let describe = |key: &longshore_core::Key| {
         let printers: Vec<_> = key

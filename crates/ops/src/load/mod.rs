@@ -1,7 +1,8 @@
-//! Loading files and pipes into [`tables`] of the column store, or [`convert`]ing them to another file.
+//! Loading files, pipes and cursors into [`tables`] of the column store or a [`live`] database, or [`convert`]ing them to a file.
 
 mod convert;
 pub(crate) mod duplicates;
+mod live;
 mod rejects;
 mod replay;
 mod request;
@@ -11,9 +12,10 @@ mod tables;
 
 use std::time::Instant;
 
-use longshore_core::{Column, Phase, Progress, Result, Source, Table, Target};
-use longshore_formats::FileSource;
+use longshore_core::{Column, Cursor, Error, Phase, Progress, Result, Source, Table, Target};
+use longshore_formats::{LoadSource, Options};
 use longshore_pipeline::{Counts, RejectPaths};
+use longshore_remote::{RemoteTable, Server, Writing};
 use longshore_store::{Budget, Database};
 
 use self::rejects::Rejects;
@@ -23,7 +25,7 @@ use crate::generate::Generators;
 /// A load under way.
 struct Job<'a> {
     request: &'a LoadRequest,
-    source: &'a FileSource,
+    source: &'a LoadSource,
     budget: Budget,
     rejects: Rejects,
     progress: &'a Progress,
@@ -32,24 +34,52 @@ struct Job<'a> {
 
 /// Runs a load. If it fails, every table and file is as it was.
 pub fn load(request: &LoadRequest, progress: &Progress) -> Result<LoadReport> {
+    run(request, progress, |format, columns| LoadSource::open(request.inputs.clone(), format, columns))
+}
+
+/// The same from a cursor, which `open` starts once the target is known to be there.
+pub fn load_cursor(
+    open: impl FnOnce() -> Result<Cursor>,
+    request: &LoadRequest,
+    progress: &Progress,
+) -> Result<LoadReport> {
+    run(request, progress, |format, columns| LoadSource::of_cursor(open()?, &format, columns[0]))
+}
+
+fn run(
+    request: &LoadRequest,
+    progress: &Progress,
+    open: impl FnOnce(Options, &[Option<&[Column]>]) -> Result<LoadSource>,
+) -> Result<LoadReport> {
     let (start, budget) = (Instant::now(), request.resources.budget_for_chunks(request.format.chunk)?);
-    let existing = Database::open(&request.database)?;
+    let (mut live, mut remote_columns) = (None, None);
     // A conversion takes from a database only what a LOAD statement leaves to its table.
     let names = match (&request.into, &request.format.control) {
         (Destination::Tables(names), _) => &names[..],
         (Destination::File(file), control) => {
             convert::check(request, file).map(|()| control.as_ref().map_or(&[][..], |control| &control.tables))?
         }
+        (Destination::Live(..), _) if request.exception.is_some() => {
+            return Err(Error::usage("a live target keeps refused rows as rejects, and takes no exception table"));
+        }
+        (Destination::Live(address, name, _), _) => {
+            let server = Server::open(address)?;
+            let table = RemoteTable::find(&server, name)?;
+            (remote_columns, live) = (table.as_ref().map(RemoteTable::columns), Some((server, table)));
+            &[]
+        }
     };
+    let existing = if names.is_empty() { None } else { Database::open(&request.database)? };
     let snapshot = |name| existing.as_ref().map(|database| database.snapshot(name)).transpose().map(Option::flatten);
     let snapshots = names.iter().map(snapshot).collect::<Result<Vec<_>>>()?;
     let mut columns: Vec<Option<&[Column]>> =
         snapshots.iter().map(|snapshot| Some(&snapshot.as_ref()?.table.columns[..])).collect();
-    columns.resize(columns.len().max(1), None);
+    columns.resize(columns.len().max(1), remote_columns.as_deref());
 
-    let (mut format, setting) = (request.format.clone(), existing.as_ref().filter(|_| !names.is_empty()));
-    format.rules.lenient = request.lenient.map_or_else(|| setting.map_or(Ok(false), Database::is_lenient), Ok)?;
-    let source = &FileSource::open(request.inputs.clone(), format, &columns)?;
+    let mut format = request.format.clone();
+    format.rules.lenient =
+        request.lenient.map_or_else(|| existing.as_ref().map_or(Ok(false), Database::is_lenient), Ok)?;
+    let source = &open(format, &columns)?;
     let job = Job {
         request,
         source,
@@ -58,11 +88,14 @@ pub fn load(request: &LoadRequest, progress: &Progress) -> Result<LoadReport> {
         progress,
         start,
     };
-    match &request.into {
-        Destination::File(file) => {
+    match (&request.into, live) {
+        (Destination::Live(_, name, writing), Some((server, table))) => {
+            job.into_live(&server, name, table, &Writing { replaces: request.replace, ..writing.clone() })
+        }
+        (Destination::File(file), _) => {
             job.convert(file, snapshots.into_iter().flatten().next().map(|snapshot| snapshot.table))
         }
-        Destination::Tables(names) => job.into_tables(
+        _ => job.into_tables(
             &existing.map_or_else(|| Database::open_or_create(&request.database), Ok)?,
             names,
             snapshots,
@@ -103,6 +136,7 @@ impl Job<'_> {
             elapsed: self.start.elapsed(),
             threads: self.budget.threads,
             deleted: 0,
+            notes: self.source.cursor().map(|cursor| cursor.notes.clone()).unwrap_or_default(),
             left_out: Vec::new(),
             read_again: Vec::new(),
             beside: Vec::new(),

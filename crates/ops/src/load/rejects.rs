@@ -33,11 +33,15 @@ impl Rejects {
     /// `extension` suits the records, if no file is named for them.
     pub fn new(request: &LoadRequest, extension: &str) -> Result<Self> {
         let limit = request.max_rejects.or(request.replace.then_some(REPLACE_LIMIT));
-        let outcome =
-            if let Destination::File(_) = request.into { "no file was written" } else { "the table is unchanged" };
+        let outcome = match &request.into {
+            Destination::File(_) => "no file was written",
+            Destination::Live(_, _, writing) if writing.commits_parts => "the parts that were committed stay",
+            _ => "the table is unchanged",
+        };
         let Some(path) = request.rejects.as_ref().or(request.format.dump_file.as_ref()) else {
             let (folder, name) = match &request.into {
                 Destination::Tables(tables) => (request.database.join("rejects"), tables[0].name.spelling().into()),
+                Destination::Live(_, table, _) => ("longshore-rejects".into(), table.name.spelling().into()),
                 Destination::File(file) => (file.folder().unwrap_or_default(), format!("{}-rejects", file.name())),
             };
             let table: String = name.chars().take(60).map(|c| if c.is_alphanumeric() { c } else { '_' }).collect();

@@ -10,17 +10,18 @@ use longshore_formats::Options;
 use longshore_formats::delimited::Findings;
 use longshore_formats::input::Location;
 use longshore_pipeline::RejectPaths;
+use longshore_remote::{Address, Writing};
 
 use crate::{ExportRequest, Resources};
 
-/// A load of files or pipes.
+/// A load.
 #[derive(Clone, Debug)]
 pub struct LoadRequest {
     /// The database's folder, which is created if need be.
     pub database: PathBuf,
     /// Where the rows go.
     pub into: Destination,
-    /// The inputs, in order.
+    /// The inputs, in order, unless a cursor gives the rows.
     pub inputs: Vec<Location>,
     /// How to read them.
     pub format: Options,
@@ -50,6 +51,8 @@ pub struct LoadRequest {
 pub enum Destination {
     /// A table, or those of a z/OS statement. A missing one is created.
     Tables(Vec<TableName>),
+    /// A table of a live database, which is created if it is missing.
+    Live(Address, TableName, Writing),
     /// A file, with no database.
     File(Box<ExportRequest>),
 }
@@ -124,6 +127,8 @@ pub struct TableReport {
     pub name: String,
     /// Its columns, if the load created it.
     pub created: Option<Vec<Column>>,
+    /// The type of each of those in a live database.
+    pub declared: Vec<String>,
     /// For each of those, why it is text if it looks like something else.
     pub notes: Vec<Option<&'static str>>,
     /// The rows that it has gained.
@@ -146,6 +151,8 @@ pub struct LoadReport {
     pub beside: Vec<PathBuf>,
     /// What the input defines and a new table did not get.
     pub left_out: Vec<String>,
+    /// How a live database was read or written, as far as a user should know.
+    pub notes: Vec<String>,
     /// The delimiter and header of delimited input.
     pub findings: Option<Findings>,
     /// Records read.
@@ -183,5 +190,32 @@ impl LoadReport {
     pub fn has_warning(&self) -> bool {
         self.rejected + self.deleted + self.changed.lenient() > 0
             || self.tables.iter().any(|table| !table.violations.is_empty())
+    }
+}
+
+impl LoadRequest {
+    /// A load with every choice left to its default, and no input yet.
+    pub fn new(
+        database: PathBuf,
+        into: Destination,
+        format: Options,
+        resources: Resources,
+        compile: CompileExpr,
+    ) -> Self {
+        Self {
+            inputs: Vec::new(),
+            lenient: None,
+            replace: false,
+            dictionary: None,
+            rejects: None,
+            exception: None,
+            checking: Checking::AtOnce,
+            max_rejects: None,
+            database,
+            into,
+            format,
+            compile,
+            resources,
+        }
     }
 }

@@ -16,6 +16,15 @@ use super::{DictionaryOption, Job, LoadReport, LoadRequest, TableReport, duplica
 use crate::generate::Generating;
 use crate::integrity::exceptions;
 
+/// A load that is ready for its commit.
+pub(super) struct Filled<'d> {
+    pub loads: Vec<Checked<'d>>,
+    tables: Vec<TableReport>,
+    pub counts: Counts,
+    deleted: u64,
+    read_again: Vec<String>,
+}
+
 fn sample_for(table: usize, (decoded, scale): &(Vec<Decoded>, Option<f64>)) -> Sample {
     Sample { batches: decoded.iter().map(|decoded| decoded.rows_for(table).clone()).collect(), scale: *scale }
 }
@@ -28,6 +37,28 @@ impl Job<'_> {
         names: &[TableName],
         snapshots: Vec<Option<Snapshot>>,
     ) -> Result<LoadReport> {
+        let Filled { loads, tables, counts, deleted, read_again } = self.fill_tables(database, names, snapshots)?;
+        self.progress.begin(Phase::Commit);
+        // Rejects are on disk first, so that no committed load has lost any.
+        let rejects = self.rejects.files.finish()?;
+        let inputs = self
+            .request
+            .inputs
+            .iter()
+            .map(Location::name)
+            .chain(self.source.cursor().map(|cursor| cursor.name().into()));
+        let stored_bytes = Checked::commit(loads, &Vec::from_iter(inputs).join("\n"))?;
+        let left_out = if tables[0].created.is_some() { self.source.left_out() } else { Vec::new() };
+        Ok(LoadReport { deleted, left_out, read_again, ..self.report(tables, counts, stored_bytes, rejects) })
+    }
+
+    /// All of that but the commit.
+    pub(super) fn fill_tables<'d>(
+        &mut self,
+        database: &'d Database,
+        names: &[TableName],
+        snapshots: Vec<Option<Snapshot>>,
+    ) -> Result<Filled<'d>> {
         let (request, source, threads) = (self.request, self.source, self.budget.threads);
         let is_new: Vec<_> = snapshots.iter().map(Option::is_none).collect();
         let (mut loadings, mut generators, sampled) = (Vec::new(), Vec::new(), OnceCell::new());
@@ -95,13 +126,7 @@ impl Job<'_> {
         let read_again = read_again.into_iter().map(|column| loads[0].table.columns[column].name.to_string()).collect();
         self.settle(database, &mut loads, &mut tables)?;
         loads.extend(excepted);
-        self.progress.begin(Phase::Commit);
-        // Rejects are on disk first, so that no committed load has lost any.
-        let rejects = self.rejects.files.finish()?;
-        let inputs: Vec<_> = request.inputs.iter().map(Location::name).collect();
-        let stored_bytes = Checked::commit(loads, &inputs.join("\n"))?;
-        let left_out = if is_new[0] { source.left_out() } else { Vec::new() };
-        Ok(LoadReport { deleted, left_out, read_again, ..self.report(tables, counts, stored_bytes, rejects) })
+        Ok(Filled { loads, tables, counts, deleted, read_again })
     }
 
     fn exception_load<'d>(&self, database: &'d Database, names: &[TableName]) -> Result<Option<Loading<'d>>> {
@@ -120,6 +145,7 @@ impl Job<'_> {
             created: is_new.then(|| table.columns.clone()),
             notes,
             rows,
+            declared: Vec::new(),
             pending: None,
             violations: Vec::new(),
             unsettled_children: false,

@@ -7,9 +7,8 @@ use std::time::SystemTime;
 
 use datafusion::arrow::array::{ArrayRef, BinaryArray, StringArray};
 use datafusion::sql::sqlparser::tokenizer::Token;
-use longshore_core::{Batch, Column, ColumnType, Error, MAX_LOB_LENGTH, Result};
+use longshore_core::{Batch, Column, ColumnType, Error, MAX_LOB_LENGTH, Result, Rows};
 use longshore_formats::text::{Conventions, Printer, default_text};
-use longshore_ops::Rows;
 
 use super::targets;
 use crate::query::{Query, Relations};
@@ -48,8 +47,8 @@ pub fn insert(mut words: Words, session: &mut Session) -> Result<String> {
             (columns, Box::new([Ok(batch)].into_iter()))
         }
         None => {
-            let query = Query::start(&words.rest(), Relations::new(session)?)?;
-            (columns_for(query.columns.len())?, Box::new(query))
+            let (columns, rows) = session.rows(&words.rest())?;
+            (columns_for(columns.len())?, rows)
         }
     };
     let report = edit.insert(&columns, rows)?;

@@ -4,10 +4,9 @@ mod insert;
 mod update;
 
 use longshore_core::{Column, Error, Name, Result, Table};
-use longshore_ops::{Edit, EditReport, Rows};
+use longshore_ops::{Edit, EditReport};
 use longshore_store::{Database, DictionaryChoice};
 
-use crate::query::{Query, Relations};
 use crate::words::Words;
 use crate::{Session, compile};
 
@@ -65,19 +64,13 @@ pub fn create_from(
     define: impl FnOnce(Vec<Column>, &mut Session) -> Result<Table>,
     session: &mut Session,
 ) -> Result<String> {
-    let query = Query::start(&query.rest(), Relations::new(session)?)?;
-    if !names.is_empty() && names.len() != query.columns.len() {
-        return Err(Error::refused(format!(
-            "{} columns are named, and the query has {}",
-            names.len(),
-            query.columns.len()
-        )));
+    let (mut columns, rows) = session.rows(&query.rest())?;
+    if !names.is_empty() && names.len() != columns.len() {
+        return Err(Error::refused(format!("{} columns are named, and the query has {}", names.len(), columns.len())));
     }
-    let mut columns = query.columns.clone();
     columns.iter_mut().zip(names).for_each(|(column, name)| column.name = name);
     let table = define(columns, session)?;
-    let (all, rows): (Vec<_>, Rows) =
-        ((0..table.columns.len()).collect(), Box::new(query.take_while(move |_| has_data)));
+    let (all, rows) = (Vec::from_iter(0..table.columns.len()), Box::new(rows.take_while(move |_| has_data)));
     let report = Edit::of_new_table(&session.database, table, session.resources, compile)?.insert(&all, rows)?;
     Ok(format!("Created table {} with {}", report.table, counted(report.rows)))
 }

@@ -50,11 +50,11 @@ impl MemoryPool for Memory {
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
+        // What is small must not fail for others that have been let in before it.
+        let fits =
+            || self.reserved() + bytes <= self.limit || reservation.size() + bytes <= self.limit / RESERVE_SHARE / 2;
         match self.shared.try_grow(reservation, bytes) {
-            Err(_)
-                if (!reservation.consumer().can_spill() || reservation.size() == 0)
-                    && self.reserved() + bytes <= self.limit =>
-            {
+            Err(_) if (!reservation.consumer().can_spill() || reservation.size() == 0) && fits() => {
                 self.grow(reservation, bytes);
                 Ok(())
             }

@@ -33,6 +33,7 @@ pub use self::relations::{EDITED, Relations};
 pub use self::scan::ROW_NUMBER;
 pub use self::state::Engine;
 use self::state::JoinMethod;
+pub use self::syntax::parse;
 use crate::words::Words;
 use crate::{ResultSink, Session, Statement};
 
@@ -50,6 +51,10 @@ pub struct Query {
 }
 
 pub fn execute(statement: &Statement, session: &Session, sink: &mut dyn ResultSink) -> Result<()> {
+    if let Some(mut cursor) = session.remote_cursor(statement)? {
+        sink.begin(&cursor.table.columns)?;
+        return cursor.rows.try_for_each(|rows| sink.rows(&rows?)).and_then(|()| sink.end());
+    }
     let mut words = Words::new(statement, &session.schema);
     let explains = words.take_any(&["EXPLAIN PLAN FOR", "EXPLAIN ALL FOR", "EXPLAIN"]);
     let runs = !explains || words.take("ANALYZE");
@@ -85,6 +90,11 @@ impl Query {
         let (logical, largest_build) = optimize::optimize(&plan, &mut state).map_err(failure)?;
         let threads = if state::keeps_load_order(&plan) { 1 } else { budget.threads };
         let mut attempt = |method| {
+            // The tasks of an attempt that has failed give their memory back a moment later.
+            let pool = &state.runtime_env().memory_pool;
+            for _ in (0..1000).take_while(|_| method == JoinMethod::Sort && pool.reserved() > 0) {
+                std::thread::sleep(std::time::Duration::from_millis(1));
+            }
             state::set_methods(&mut state, Budget { threads, ..budget }, method, largest_build);
             runtime.block_on(first_rows(&logical, &mut state, runs))
         };

@@ -61,7 +61,7 @@ impl Names {
             };
             tokens.extend(replacement.into_iter().map(|token| TokenWithSpan::new(token, *span)));
         }
-        Statement { tokens }
+        Statement::of(tokens)
     }
 
     /// The headings of a query's result.

@@ -104,5 +104,5 @@ impl Output<'_> {
 pub fn translate(statement: &Statement, schema: &Name) -> Statement {
     let mut output = Output { tokens: Vec::new(), schema };
     output.translate(Words::new(statement, schema));
-    Statement { tokens: output.tokens }
+    Statement::of(output.tokens)
 }

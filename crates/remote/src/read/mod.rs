@@ -1,0 +1,159 @@
+//! Reading a query on several connections, each of which takes one range after another.
+
+mod shape;
+mod split;
+
+use std::sync::{Arc, mpsc};
+
+use longshore_core::{Batch, Column, Cursor, Error, Name, Result, Table, TableName};
+use parking_lot::Mutex;
+
+use self::shape::Shape;
+use self::split::{Range, Split, Splitter};
+use crate::connection::Connection;
+use crate::{Dialect, Field, Server};
+
+/// There are so many ranges for each connection, so that uneven ones even out.
+const RANGES_PER_STREAM: u64 = 4;
+const SHARED: &str = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY";
+
+/// How to read a query.
+#[derive(Clone, Debug)]
+pub struct Reading {
+    /// The most connections.
+    pub streams: usize,
+    /// The column or expression whose ranges they read, unless that is to be found.
+    pub split_by: Option<String>,
+}
+
+/// Batches from the threads that read. Each ends with `None`, so one that is gone without it has not finished.
+struct Streams {
+    batches: mpsc::Receiver<Result<Option<Batch>>>,
+    running: usize,
+}
+
+impl Iterator for Streams {
+    type Item = Result<Batch>;
+
+    fn next(&mut self) -> Option<Result<Batch>> {
+        while self.running > 0 {
+            match self
+                .batches
+                .recv()
+                .unwrap_or_else(|_| Err(Error::refused("a stream has ended before its last row")))
+                .transpose()
+            {
+                None => self.running -= 1,
+                batch => return batch,
+            }
+        }
+        None
+    }
+}
+
+/// The columns under names that differ, as a table needs them.
+pub(crate) fn columns_of(fields: &[Field]) -> Vec<Column> {
+    let mut columns: Vec<Column> = Vec::new();
+    for Field { column, label, .. } in fields {
+        let numbered = (2..).map(|number| Name::from_label(&format!("{label}_{number}")));
+        let mut names = [column.name.clone(), Name::quoted(label)].into_iter().chain(numbered);
+        let name = names.find(|name| {
+            !name.spelling().is_empty() && columns.iter().all(|known| known.name.identity() != name.identity())
+        });
+        columns.push(Column { name: name.unwrap_or(column.name.clone()), ..column.clone() });
+    }
+    columns
+}
+
+/// Up to so many connections, each in a transaction. Those to PostgreSQL see the same rows.
+fn begin(server: &Server, most: usize) -> Result<Vec<Box<dyn Connection>>> {
+    let (mut connections, mut snapshot) = (Vec::new(), None::<String>);
+    while connections.len() < most {
+        let mut connection = match server.take() {
+            // A server that allows no more leaves the work to fewer.
+            Err(_) if !connections.is_empty() => break,
+            taken => taken?,
+        };
+        connection.begin()?;
+        if server.dialect == Dialect::Postgres && most > 1 {
+            connection.execute(SHARED)?;
+            match &snapshot {
+                Some(id) => connection.execute(&format!("SET TRANSACTION SNAPSHOT '{}'", id.replace('\'', "")))?,
+                None => snapshot = connection.value("SELECT pg_catalog.pg_export_snapshot()", &[])?,
+            }
+        }
+        connections.push(connection);
+    }
+    Ok(connections)
+}
+
+/// Starts to read a query.
+pub fn read(server: &Arc<Server>, query: &str, reading: &Reading) -> Result<Cursor> {
+    let (mut shape, dialect) = (Shape::of(query, server.dialect), server.dialect);
+    shape.ending = match &shape.ending {
+        // Db2 sends rows in blocks only if it knows that none is updated.
+        own if dialect.is_db2()
+            && !own.to_uppercase().contains("ONLY")
+            && !shape.body.to_uppercase().contains("OPTIMIZE") =>
+        {
+            format!(" FOR READ ONLY{own}")
+        }
+        own if dialect.is_db2() => own.clone(),
+        _ => String::new(),
+    };
+    let (fields, Split { ranges, note, expected_rows }) = server.with(|connection| {
+        let (fields, most) = (connection.describe(&shape.body)?, reading.streams as u64 * RANGES_PER_STREAM);
+        let whole = || Split {
+            ranges: vec![Range { query: shape.body.clone(), bounds: Vec::new() }],
+            note: None,
+            expected_rows: None,
+        };
+        Ok((
+            fields,
+            if reading.streams > 1 {
+                Splitter { connection, shape: &shape, most }.split(reading.split_by.as_deref())?
+            } else {
+                whole()
+            },
+        ))
+    })?;
+    let connections = begin(server, reading.streams.min(ranges.len()))?;
+    let mut notes = Vec::from_iter(note.map(|note| match ranges.len() {
+        1 => format!("Read as one stream, as {note}"),
+        count => format!("Read in {count} ranges {note}, on {} connections", connections.len()),
+    }));
+    if ranges.len() > 1 && dialect != Dialect::Postgres {
+        notes.push(
+            "The source has no snapshot to share, so the ranges agree only if nothing changed it meanwhile".into(),
+        );
+    }
+    let (sender, batches) = mpsc::sync_channel(connections.len());
+    let (running, shared) =
+        (connections.len(), Arc::new((Mutex::new(ranges.into_iter()), fields.clone(), shape.ending)));
+    for mut connection in connections {
+        let (sender, shared, server) = (sender.clone(), shared.clone(), server.clone());
+        let stream = move || {
+            let (ranges, fields, ending) = &*shared;
+            let deliver =
+                &mut |batch| sender.send(Ok(Some(batch))).map_err(|_| Error::refused("nobody wants the rows"));
+            let read = |Range { query, bounds }| {
+                connection.read(&(query + ending), &Vec::from_iter(bounds.iter().map(String::as_str)), fields, deliver)
+            };
+            let outcome =
+                std::iter::from_fn(|| ranges.lock().next()).try_for_each(read).and_then(|()| connection.end(true));
+            let outcome = outcome
+                .map(|()| server.give(connection))
+                .map_err(|error| error.within(format_args!("cannot read {}", server.address)));
+            drop(sender.send(outcome.map(|()| None)));
+        };
+        std::thread::Builder::new().spawn(stream).map_err(|error| Error::io("start a thread", error))?;
+    }
+    Ok(Cursor {
+        name: server.address.to_string(),
+        table: Table::new(TableName::unqualified(Name::plain("RESULT")), columns_of(&fields)),
+        natives: fields.into_iter().map(|field| field.native).collect(),
+        rows: Box::new(Streams { batches, running }),
+        expected_rows,
+        notes,
+    })
+}
