@@ -48,3 +48,16 @@ TABLES = [
 ]
 
 QUERIES = [query for query in Path(__file__).with_suffix(".sql").read_text().split(";") if query.strip()]
+
+# The child, its columns and the parent.
+FOREIGN_KEYS = [
+    ("nation", "n_regionkey", "region"),
+    ("supplier", "s_nationkey", "nation"),
+    ("customer", "c_nationkey", "nation"),
+    ("partsupp", "ps_partkey", "part"),
+    ("partsupp", "ps_suppkey", "supplier"),
+    ("orders", "o_custkey", "customer"),
+    ("lineitem", "l_orderkey", "orders"),
+    ("lineitem", "l_partkey, l_suppkey", "partsupp"),
+]
+ADD_FOREIGN_KEYS = ["ALTER TABLE {} ADD FOREIGN KEY ({}) REFERENCES {}".format(*key) for key in FOREIGN_KEYS]

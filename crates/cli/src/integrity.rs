@@ -1,11 +1,12 @@
 //! `longshore integrity`.
 
-use std::path::Path;
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum};
 use longshore_core::{Result, TableName};
-use longshore_ops::{CheckRequest, Exceptions, Integrity, Plan, StepChecked, TableChecked};
+use longshore_ops::{CheckRequest, Exceptions, Integrity, Plan, StepChecked, TableChecked, plan_live, run_live};
+use longshore_remote::{Address, Server};
 use longshore_sql::integrity::{checked, warnings};
 use serde_json::{Value, json};
 
@@ -52,29 +53,42 @@ enum Form {
     Tasks,
 }
 
-pub fn run(args: IntegrityArgs, database: &Path) -> Result<Exit> {
-    let (start, integrity) =
-        (Instant::now(), Integrity::open(database, args.resources.resources(), longshore_sql::compile)?);
+enum Checker {
+    Own(Integrity),
+    Live(Arc<Server>),
+}
+
+pub fn run(args: IntegrityArgs, database: &Address) -> Result<Exit> {
+    let (start, resources) = (Instant::now(), args.resources.resources());
+    let (checker, name) = match database {
+        Address::Folder(path) => {
+            (Checker::Own(Integrity::open(path, resources, longshore_sql::compile)?), path.file_stem())
+        }
+        live => (Checker::Live(Server::open(live)?), None),
+    };
     let exceptions = args.exceptions.map_or(Exceptions::Named(Vec::new()), Exceptions::Suffixed);
     let request = CheckRequest { tables: args.tables, exceptions, is_full: args.all, is_strict: false };
-    let plan = integrity.plan(&request)?;
+    let plan = match &checker {
+        Checker::Own(integrity) => integrity.plan(&request)?,
+        Checker::Live(server) => plan_live(server, &request)?,
+    };
     if plan.tables.is_empty() {
-        output::message("No table is pending; --all checks the others again");
+        output::message("No table is pending");
     }
     if let Some(form) = args.dry_run {
         let lines = match form {
             Form::Tree => plan.as_tree(),
             Form::Dot => plan.as_graph(),
-            Form::Tasks => plan.as_tasks(&database.file_stem().unwrap_or_default().to_string_lossy())?,
+            Form::Tasks => plan.as_tasks(&name.unwrap_or("DATABASE".as_ref()).to_string_lossy())?,
         };
-        return output::result(String::from_iter(lines.iter().map(|line| output::harmless(line) + "\n")).as_bytes())
-            .map(|()| Exit::Done);
+        return output::lines(&lines).map(|()| Exit::Done);
     }
-    let ran = integrity.run(&plan, &request, |step, outcome, time| match outcome {
+    let on_step = |step, outcome: &Result<Vec<TableChecked>>, time: Duration| match outcome {
         _ if args.json => {}
         Ok(reports) => {
-            for report in
-                reports.iter().filter(|report| report.rows > 0 || !report.is_incremental || report.moved.is_some())
+            for report in reports
+                .iter()
+                .filter(|report| report.rows != Some(0) || !report.is_incremental || report.moved.is_some())
             {
                 let warned = warnings(report).into_iter().map(|(_, text)| format!("\n{text}"));
                 output::message(format_args!(
@@ -86,7 +100,11 @@ pub fn run(args: IntegrityArgs, database: &Path) -> Result<Exit> {
             }
         }
         Err(error) => output::message(format_args!("Failed: {}: {error}", plan.label(step))),
-    })?;
+    };
+    let ran = match &checker {
+        Checker::Own(integrity) => integrity.run(&plan, &request, on_step)?,
+        Checker::Live(server) => run_live(server, &plan, resources.budget()?.threads, on_step),
+    };
     let outcomes = || ran.iter().flatten().map(|ran| &ran.outcome);
     let moved: u64 = outcomes().flatten().flatten().filter_map(|report| Some(report.moved.as_ref()?.0)).sum();
     let (failed, waiting) = (outcomes().filter(|outcome| outcome.is_err()).count(), ran.len() - outcomes().count());

@@ -7,7 +7,7 @@ use longshore_core::{Error, IoContext, Name, Progress, Result, TableName};
 use longshore_formats::input::Location;
 use longshore_formats::{Format, Method, Options};
 use longshore_ops::{Checking, Destination, DictionaryOption, ExportRequest, LoadReport, LoadRequest, RejectLimit};
-use longshore_remote::{Address, Db2Load, Writing};
+use longshore_remote::{Address, Db2Load, Server, Writing};
 use longshore_sql::{Selection, cursor};
 use serde_json::Value;
 
@@ -233,7 +233,7 @@ pub fn run(args: LoadArgs, database: Address) -> Result<Exit> {
                 commits_parts: args.commit_parts,
                 load: Some(options).filter(|_| !args.no_db2_load),
             };
-            Destination::Live(database.clone(), name.clone(), writing)
+            Destination::Live(Server::open(&database)?, name.clone(), writing)
         }
         (into, _) => into,
     };

@@ -6,6 +6,7 @@ mod export;
 mod format;
 mod integrity;
 mod load;
+mod moving;
 mod output;
 mod progress;
 mod sql;
@@ -36,7 +37,7 @@ enum Exit {
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit codes: 0 done, 2 done but rows were rejected, removed or cut, 4 failed, 8 wrong usage"
+    after_help = "Exit codes: 0 done, 2 done but rows were rejected, removed or cut, or differ, 4 failed, 8 wrong usage"
 )]
 struct Cli {
     /// A folder, which the first write creates; or postgres://…, db2://…, odbc:… or an alias
@@ -64,6 +65,10 @@ enum Command {
     Sql(sql::SqlArgs),
     /// Check the foreign keys and checks of pending tables, in parallel and in dependency order
     Integrity(integrity::IntegrityArgs),
+    /// Copy a database's tables, rows and keys to another, and verify the copy
+    Move(Box<moving::MoveArgs>),
+    /// Compare the rows of two databases, and show those that differ
+    Verify(moving::Ends),
     /// Run a file of command@@tier lines in parallel
     Tasks(tasks::TasksArgs),
     /// Give a database an alias, or list the aliases
@@ -104,8 +109,10 @@ fn run(cli: Cli) -> Result<Exit> {
         Command::Load(args) => load::run(*args, database()?),
         Command::Export(args) => export::run(*args, database()?),
         Command::Sql(args) => sql::run(args, database()?.folder()?.into()),
-        Command::Integrity(args) => integrity::run(args, database()?.folder()?),
+        Command::Integrity(args) => integrity::run(args, &database()?),
         Command::Catalog(args) => catalog::run(args),
+        Command::Move(args) => moving::run(*args),
+        Command::Verify(args) => moving::verify(args),
         Command::Tasks(args) => tasks::run(args),
         Command::Describe(args) => describe::run(args, database()?.folder()?),
     }

@@ -11,6 +11,11 @@ pub fn result(bytes: &[u8]) -> Result<()> {
     stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(Error::of_stdout)
 }
 
+/// A result of lines, which cannot act on a terminal.
+pub fn lines(lines: &[String]) -> Result<()> {
+    result(String::from_iter(lines.iter().map(|line| harmless(line) + "\n")).as_bytes())
+}
+
 /// Prints lines. A message that nobody can read is no reason to fail.
 pub fn message(text: impl Display) {
     let lines: Vec<_> = text.to_string().split('\n').map(harmless).collect();

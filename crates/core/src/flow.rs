@@ -148,7 +148,12 @@ pub struct Cursor {
     pub expected_rows: Option<u64>,
     /// How it is read, as far as a user should know.
     pub notes: Vec<String>,
+    /// Sees each batch once, on the thread that takes it.
+    pub watcher: Option<Watcher>,
 }
+
+/// Something that sees batches go by.
+pub type Watcher = Arc<dyn Fn(&Batch) -> Result<()> + Send + Sync>;
 
 /// A type in a server's own words, and the kind of server. The default is of none.
 #[derive(Clone, Debug, Default, PartialEq)]

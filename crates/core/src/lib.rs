@@ -24,8 +24,8 @@ pub mod writeback;
 pub use changes::{Change, Changes};
 pub use error::{Error, ErrorKind, IoContext, Result, SqlCode};
 pub use flow::{
-    Batch, Cursor, Decoded, Native, Origin, Place, RecordNumbers, Reject, Rows, Share, Source, Split, Target, Writer,
-    certain_split,
+    Batch, Cursor, Decoded, Native, Origin, Place, RecordNumbers, Reject, Rows, Share, Source, Split, Target, Watcher,
+    Writer, certain_split,
 };
 pub use generated::{CompileExpr, Generated, Generator, Identity, RowExpr};
 pub use name::{DEFAULT_SCHEMA, Name, TableName};

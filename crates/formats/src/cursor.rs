@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use longshore_core::{
-    Batch, Column, Cursor, Decoded, Native, Origin, Result, Rows, Source, Split, Table, certain_split, parallel,
+    Batch, Column, Cursor, Decoded, Native, Origin, Result, Rows, Source, Split, Table, Watcher, certain_split,
+    parallel,
 };
 use parking_lot::Mutex;
 
@@ -34,11 +35,12 @@ pub struct CursorSource {
     rows: Mutex<(VecDeque<Batch>, Rows)>,
     read: AtomicU64,
     expected_rows: Option<u64>,
+    watcher: Option<Watcher>,
 }
 
 impl CursorSource {
     pub(crate) fn open(cursor: Cursor, options: &Options, columns: Option<&[Column]>) -> Result<Self> {
-        let Cursor { name, table, natives, rows, expected_rows, notes } = cursor;
+        let Cursor { name, table, natives, rows, expected_rows, notes, watcher } = cursor;
         let names: Vec<_> = table.columns.iter().map(|column| column.name.clone()).collect();
         let own_table =
             columns.is_none().then(|| selection::new_table(&table.columns, &table.keys, options, &name)).transpose()?;
@@ -67,6 +69,7 @@ impl CursorSource {
             notes,
             fields,
             expected_rows,
+            watcher,
         })
     }
 
@@ -107,7 +110,9 @@ impl Source for CursorSource {
         let (head, rest) = &mut *self.rows.lock();
         let Some(batch) = head.pop_front().map(Ok).or_else(|| rest.next()).transpose()? else { return Ok(None) };
         self.read.fetch_add(batch.rows as u64, Relaxed);
-        Ok(Some(certain_split(move || self.decode(&batch))))
+        Ok(Some(certain_split(move || {
+            self.watcher.iter().try_for_each(|watch| watch(&batch)).and_then(|()| self.decode(&batch))
+        })))
     }
 
     fn progress(&self) -> (u64, Option<u64>) {

@@ -98,5 +98,5 @@ pub(crate) fn joined(batches: &[Batch]) -> Result<Batch> {
 /// The rows of a query on a Longshore database, as a cursor of this name.
 pub fn cursor_of(name: String, table: Table, rows: Rows) -> Cursor {
     let rows = Box::new(bundled(rows).map(|bundle| joined(&bundle?)));
-    Cursor { name, table, rows, natives: Vec::new(), expected_rows: None, notes: Vec::new() }
+    Cursor { name, table, rows, natives: Vec::new(), expected_rows: None, notes: Vec::new(), watcher: None }
 }

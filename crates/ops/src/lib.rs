@@ -6,13 +6,16 @@ mod export;
 mod generate;
 mod integrity;
 mod load;
+pub mod moving;
 mod resources;
 mod tasks;
 
 pub use batches::cursor_of;
 pub use edit::{Edit, EditReport};
 pub use export::{ExportReport, ExportRequest, export, export_table};
-pub use integrity::{CheckRequest, Exceptions, Integrity, Plan, StepChecked, TableChecked, check_added};
+pub use integrity::{
+    CheckRequest, Exceptions, Integrity, Plan, StepChecked, TableChecked, check_added, plan_live, run_live,
+};
 pub use load::{
     Checking, Destination, DictionaryOption, LoadReport, LoadRequest, RejectLimit, TableReport, load, load_cursor,
 };

@@ -36,6 +36,16 @@ pub type Row = Vec<Option<String>>;
 /// Takes a batch. An error ends the reading.
 pub type Deliver<'a> = &'a mut dyn FnMut(Batch) -> Result<()>;
 
+/// The parts of a catalog that ODBC lists.
+#[derive(Clone, Copy)]
+pub enum Listing {
+    Tables,
+    Columns,
+    PrimaryKey,
+    ForeignKeys,
+    Indexes,
+}
+
 /// What Db2's LOAD has done.
 #[derive(Debug, Default)]
 pub struct LoadCounters {
@@ -57,6 +67,11 @@ pub trait Connection: Send {
     /// The type that a new column gets, if the server has one for it.
     fn declared(&mut self, ty: ColumnType) -> Result<Option<String>> {
         Ok(self.dialect().declared(ty))
+    }
+
+    /// A part of the catalog, in ODBC's layout. An empty schema or table stands for any.
+    fn list(&mut self, _listing: Listing, _schema: &str, _table: &str) -> Result<Vec<Row>> {
+        Ok(Vec::new())
     }
 
     /// The SQL that stands for one of the `bounds` of [`Self::read`], which is compared with a field.
@@ -104,6 +119,14 @@ pub struct Server {
     /// Its kind of SQL.
     pub dialect: Dialect,
     idle: Mutex<Vec<Box<dyn Connection>>>,
+    /// The snapshot that all queries read, if there is one, and the connection that keeps it.
+    pub(crate) snapshot: Mutex<Option<(String, Box<dyn Connection>)>>,
+}
+
+impl std::fmt::Debug for Server {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.address.fmt(f)
+    }
 }
 
 impl Field {
@@ -136,7 +159,17 @@ impl Server {
     /// Connects.
     pub fn open(address: &Address) -> Result<Arc<Self>> {
         let first = connect(address)?;
-        Ok(Arc::new(Self { address: address.clone(), dialect: first.dialect(), idle: Mutex::new(vec![first]) }))
+        Ok(Arc::new(Self {
+            address: address.clone(),
+            dialect: first.dialect(),
+            idle: Mutex::new(vec![first]),
+            snapshot: Mutex::default(),
+        }))
+    }
+
+    /// Runs a statement that commits by itself.
+    pub fn execute(&self, sql: &str) -> Result<()> {
+        self.with(|connection| connection.execute(sql))
     }
 
     pub(crate) fn connect(&self) -> Result<Box<dyn Connection>> {

@@ -34,7 +34,8 @@ impl Dialect {
         }
     }
 
-    pub(crate) fn is_db2(self) -> bool {
+    /// Whether it is Db2 on any platform.
+    pub fn is_db2(self) -> bool {
         matches!(self, Self::Db2 | Self::Db2Zos | Self::Db2i)
     }
 
@@ -116,7 +117,7 @@ impl Dialect {
     }
 
     /// A column's DEFAULT clause, or nothing.
-    pub(crate) fn default_clause(self, column: &Column) -> String {
+    pub fn default_clause(self, column: &Column) -> String {
         let value = match (&column.default, column.ty) {
             (None, _) => return String::new(),
             (Some(ColumnDefault::Now), ColumnType::Date) => "CURRENT_DATE".into(),

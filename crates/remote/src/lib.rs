@@ -6,7 +6,9 @@
 
 mod address;
 mod aliases;
+mod catalog;
 mod connection;
+mod define;
 mod dialect;
 mod odbc;
 mod postgres;
@@ -15,6 +17,7 @@ mod write;
 
 pub use address::Address;
 pub use aliases::Aliases;
+pub use catalog::{Described, Index, Inventory, Pending, Wanted};
 pub use connection::{Field, Server};
 pub use dialect::Dialect;
 pub use odbc::prepare_environment;

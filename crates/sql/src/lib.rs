@@ -3,6 +3,7 @@
 
 pub mod cursor;
 mod ddl;
+mod definitions;
 mod edit;
 mod export;
 mod query;
@@ -15,6 +16,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 pub use cursor::Selection;
+pub use definitions::LANGUAGES;
 use longshore_core::{Batch, Changes, Column, ColumnType, DEFAULT_SCHEMA, Name, Result, SqlCode};
 use longshore_ops::{LoadReport, LoadRequest, Resources};
 pub use query::compile;

@@ -11,6 +11,7 @@
 #include <string.h>
 
 enum { STATEMENT = 3, DBMS_NAME = 17, GETDATA_EXTENSIONS = 81, PARAMSET_SIZE = 22, ROWS_FETCHED = 26, AUTOCOMMIT = 102 };
+enum { VARCHAR = 12, VARBINARY = -3, BLOB = -98, CLOB = -99 };
 enum { USE_LOAD = 2482, COPY_LOCATION = 2484, MESSAGE_FILE = 2485, FIRST_COUNTER = 2524, MOST = 64, ROWS = 10000 };
 
 typedef struct { char *data; int32_t *narrow; int64_t *wide, width; short c_type; } Binding;
@@ -57,16 +58,19 @@ short SQLGetInfo(void *link, unsigned short fact, char *value, short room, short
   return fact == GETDATA_EXTENSIONS ? 0 : REAL(SQLGetInfo)(link, fact, value, room, length);
 }
 
-short SQLPrepare(Statement *own, char *text, int length) {
+static char *translate(char *text, int length) {
   static const char *phrases[][2] = {
       {" FOR READ ONLY", ""}, {" WITH UR", ""}, {" CODEUNITS32", ""}, {" ON ROLLBACK RETAIN CURSORS", ""}, {"RENAME TABLE", "ALTER TABLE"},
       {"\" TO \"", "\" RENAME TO \""}, {"CURRENT SCHEMA", "current_schema::text"}, {"CLOB(4194304)", "text"}, {"BLOB(9)", "bytea"},
-      {" DOUBLE", " float8"}, {" TIME,", " time(0),"}};
+      {"COUNT_BIG", "COUNT"}, {"SET INTEGRITY", "SELECT 1 --"}, {" DOUBLE", " float8"}, {" TIME,", " time(0),"}};
   char *sql = strncpy(calloc(2 * length + 1, 1), text, length);
   LOG("%s\n", sql);
   for (size_t at = 0; at < sizeof phrases / sizeof *phrases; at++) replace(sql, phrases[at][0], phrases[at][1]);
-  return REAL(SQLPrepare)(own->real, sql, -3);
+  return sql;
 }
+
+short SQLPrepare(Statement *own, char *text, int length) { return REAL(SQLPrepare)(own->real, translate(text, length), -3); }
+short SQLExecDirect(Statement *own, char *text, int length) { return REAL(SQLExecDirect)(own->real, translate(text, length), -3); }
 
 short SQLSetStmtAttr(Statement *own, int attribute, void *value, int length) {
   if (attribute == PARAMSET_SIZE) own->size = (uint64_t)value;
@@ -91,6 +95,7 @@ short SQLBindCol(Statement *own, unsigned short at, short c_type, void *data, in
 short SQLBindParameter(Statement *own, unsigned short at, short way, short c_type, short type, uint32_t size, short digits, void *data,
                        int32_t width, int32_t *lengths) {
   int64_t *wide = bind(&own->parameters[at], c_type, data, width, lengths);
+  type = type == BLOB ? VARBINARY : type == CLOB ? VARCHAR : type;
   return REAL(SQLBindParameter)(own->real, at, way, c_type, type, (uint64_t)size, digits, data, (int64_t)width, wide);
 }
 
@@ -125,7 +130,7 @@ short SQLDescribeCol(Statement *own, unsigned short at, char *name, short room, 
   uint64_t wide = 0;
   short outcome = REAL(SQLDescribeCol)(own->real, at, name, room, length, type, &wide, digits, nullable);
   /* Text and bytea stand for CLOB and BLOB. */
-  if (*type == -1 || *type == -10 || *type == -4) *type = *type == -4 ? -98 : -99, wide = 1 << 22;
+  if (*type == -1 || *type == -10 || *type == -4) *type = *type == -4 ? BLOB : CLOB, wide = 1 << 22;
   return *size = wide, outcome;
 }
 
@@ -144,4 +149,15 @@ short SQLDisconnect(void *link) { return REAL(SQLDisconnect)(link); }
 short SQLEndTran(short kind, void *link, short how) { return REAL(SQLEndTran)(kind, link, how); }
 short SQLGetTypeInfo(Statement *own, short type) { return REAL(SQLGetTypeInfo)(own->real, type); }
 short SQLNumResultCols(Statement *own, short *count) { return REAL(SQLNumResultCols)(own->real, count); }
+#define NAME(a) char *a, short a##_length
+#define PASS(a) a, a##_length
+short SQLTables(Statement *own, NAME(a), NAME(b), NAME(c), NAME(d)) { return REAL(SQLTables)(own->real, PASS(a), PASS(b), PASS(c), PASS(d)); }
+short SQLColumns(Statement *own, NAME(a), NAME(b), NAME(c), NAME(d)) { return REAL(SQLColumns)(own->real, PASS(a), PASS(b), PASS(c), PASS(d)); }
+short SQLPrimaryKeys(Statement *own, NAME(a), NAME(b), NAME(c)) { return REAL(SQLPrimaryKeys)(own->real, PASS(a), PASS(b), PASS(c)); }
+short SQLForeignKeys(Statement *own, NAME(a), NAME(b), NAME(c), NAME(d), NAME(e), NAME(f)) {
+  return REAL(SQLForeignKeys)(own->real, PASS(a), PASS(b), PASS(c), PASS(d), PASS(e), PASS(f));
+}
+short SQLStatistics(Statement *own, NAME(a), NAME(b), NAME(c), short all, short quick) {
+  return REAL(SQLStatistics)(own->real, PASS(a), PASS(b), PASS(c), all, quick);
+}
 short SQLSetPos(void) { return -1; }

@@ -95,7 +95,7 @@ fn load_is_used_where_a_failure_can_be_undone_and_its_counters_are_checked() {
         scratch.load("new\n", &options).exits(0).stdout.contains("a LOAD REPLACE that fails leaves the table empty")
     );
     scratch
-        .run(&["load", "--exec", "seq 1 9000; exit 1", "--db", ADDRESS, "--into", "t", "--chunk-size", "4K"])
+        .load(lines(7000..10_001, |n| n.to_string()), &["--db", ADDRESS, "--chunk-size", "4K", "--max-rejects", "0"])
         .exits(4);
     assert!(calls(&scratch).ends_with("attribute 2482 = 4\nattribute 2482 = 0\n"));
     assert_eq!(server.sql("TABLE \"T\""), "new\n");
@@ -112,6 +112,23 @@ fn load_is_used_where_a_failure_can_be_undone_and_its_counters_are_checked() {
         .says("loaded 8, rejected 1")
         .says("no table was created");
     assert_eq!(server.tables(), "K T");
+}
+
+#[test]
+fn a_schema_moves_out_of_db2_and_its_pending_tables_are_checked_in_order() {
+    let schema = r#"CREATE SCHEMA "APP"; CREATE TABLE "APP"."P" ("ID" int PRIMARY KEY, "N" int NOT NULL DEFAULT 7);
+        CREATE TABLE "APP"."C" ("P" int CONSTRAINT "UP" REFERENCES "APP"."P" ON DELETE CASCADE); CREATE VIEW "APP"."V" AS SELECT 1;
+        INSERT INTO "APP"."P" VALUES (3), (90); INSERT INTO "APP"."C" VALUES (90);
+        INSERT INTO syscat.checks VALUES ('APP', 'P', 'CK', 'C', 'N > 0'); INSERT INTO syscat.colidentattributes VALUES ('APP', 'P', 'ID', 1, 21)"#;
+    let (_server, scratch) = stand_in(LUW, schema);
+    let run = scratch.run(&["move", ADDRESS, "longshore.db", "--schema", "app"]).exits(0).says("view APP.V");
+    assert!(!run.stderr.contains("cannot be read"), "{run:?}");
+    assert_eq!(scratch.sql("INSERT INTO app.p (n) VALUES DEFAULT; DELETE FROM app.p WHERE id = 90; SELECT * FROM app.p; SELECT * FROM app.c"), "3,7\n91,7\n");
+    scratch.run(&["sql", "UPDATE app.p SET n = 0"]).exits(4).says("APP.P.CK");
+    scratch.run(&["integrity", "--db", ADDRESS]).exits(0);
+    let checks =
+        Vec::from_iter(calls(&scratch).lines().filter(|line| line.starts_with("SET INTEGRITY")).map(String::from));
+    assert_eq!(checks, ["P", "C"].map(|table| format!(r#"SET INTEGRITY FOR "APP"."{table}" IMMEDIATE CHECKED"#)));
 }
 
 #[test]

@@ -17,6 +17,7 @@ mod ixf;
 mod keys;
 mod layouts;
 mod modifiers;
+mod moves;
 mod odbc;
 mod orphans;
 mod parquet;

@@ -66,7 +66,12 @@ fn every_type_of_postgresql_comes_back_through_a_data_source() {
     server.sql("CREATE TABLE again (LIKE kinds); CREATE TABLE open AS SELECT repeat('x', 70000)::varchar AS v");
     scratch.1.push(("LANG", "C".into()));
     for driver in ["Unicode", "ANSI"] {
-        let keywords = server.keywords().replace(';', "\n").replace("Server", "Servername");
+        let keywords = server
+            .keywords()
+            .replace(';', "\n")
+            .replace("Server", "Servername")
+            .replace("PWD", "Password")
+            .replace("UID", "Username");
         scratch.write("odbc.ini", format!("[shop]\nDriver=PostgreSQL {driver}\n{keywords}\n"));
         scratch.1.push(("ODBCINI", scratch.path("odbc.ini").display().to_string()));
         scratch.pull("odbc:DSN=shop", "SELECT * FROM kinds", &[]).exits(0);

@@ -116,17 +116,17 @@ fn a_row_that_the_server_refuses_or_would_change_is_kept_and_the_others_load() {
          since date NOT NULL DEFAULT '2020-01-01', twice int GENERATED ALWAYS AS (2 * id) STORED)",
     );
     let scratch = Scratch::new();
-    let odd = ["1,,\"k\0m\",,", "2,,no,,", "3,,,1.005,", "4,,,,0.25", "5,5000,,,", "6,7777,,,", "5,,again,,"];
+    let odd = ["1,,\"k\0m\",,", "2,,no,,", "3,,,1.005,", "4,,,,0.25", "5,5000,,,", "6,7777,,,", "9,,,,", "9,,again,,"];
     let rows = format!("ID,up,note,d,big\n{}\n{}", odd.join("\n"), lines(10..6000, |n| format!("{n},,n,1.5,2.50")));
     for address in [server.url(), server.odbc()] {
         let run = scratch.load(&rows, &["--db", &address, "--chunk-size", "8K", "--rejects", "bad", "--replace"]);
-        assert_eq!(run.exits(2).counts(), [5997, 5991, 6, 0]);
+        assert_eq!(run.exits(2).counts(), [5998, 5992, 6, 0]);
         let mut records =
             Vec::from_iter(scratch.read("bad.reasons.csv").lines().skip(1).map(|line| line[..1].to_owned()));
         records.sort();
-        assert_eq!(records, ["1", "2", "3", "4", "6", "7"]);
+        assert_eq!(records, ["1", "2", "3", "4", "6", "8"]);
         assert_eq!(
-            server.sql("SELECT * FROM t WHERE id < 11 ORDER BY id"),
+            server.sql("SELECT * FROM t WHERE id IN (5, 10) ORDER BY id"),
             "5|5000|NULL|NULL|NULL|2020-01-01|10\n10|NULL|n|1.50|2.5|2020-01-01|20\n"
         );
     }

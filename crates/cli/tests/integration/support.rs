@@ -99,7 +99,11 @@ impl Scratch {
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_longshore"));
         command.args(args).current_dir(self.0.path()).env_remove("LONGSHORE_DB");
-        command.env("HOME", self.0.path()).env_remove("XDG_CONFIG_HOME").envs(self.1.iter().cloned());
+        command
+            .env("HOME", self.0.path())
+            .env_remove("XDG_CONFIG_HOME")
+            .env_remove("XDG_STATE_HOME")
+            .envs(self.1.iter().cloned());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

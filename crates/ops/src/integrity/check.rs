@@ -37,8 +37,8 @@ pub struct CheckRequest {
 pub struct TableChecked {
     /// Its name.
     pub name: TableName,
-    /// The rows that were checked.
-    pub rows: u64,
+    /// The rows that were checked. A live database does not say.
+    pub rows: Option<u64>,
     /// Whether those were only the new ones.
     pub is_incremental: bool,
     /// Whether it still has older rows that a user has vouched for.
@@ -150,7 +150,7 @@ pub fn check(mut world: World, request: &CheckRequest) -> Result<(Vec<TableCheck
         let count = (0..unchecked.group_count()).map(|group| unchecked.scan(group).len() as u64).sum();
         reports.push(TableChecked {
             name: rows.table.name.clone(),
-            rows: count,
+            rows: Some(count),
             is_incremental: count < member.snapshot.rows(),
             is_vouched: first > 0 && (standing.foreign_keys.is_vouched || standing.checks.is_vouched),
             moved: None,

@@ -3,6 +3,7 @@
 pub(crate) mod cascade;
 mod check;
 pub(crate) mod exceptions;
+mod live;
 pub(crate) mod plan;
 pub(crate) mod rules;
 
@@ -17,6 +18,7 @@ use parking_lot::Mutex;
 
 use self::check::Unrecorded;
 pub use self::check::{CheckRequest, Exceptions, TableChecked};
+pub use self::live::{plan_live, run_live};
 pub use self::plan::Plan;
 use self::rules::World;
 pub use self::rules::check_added;

@@ -15,7 +15,7 @@ use std::time::Instant;
 use longshore_core::{Column, Cursor, Error, Phase, Progress, Result, Source, Table, Target};
 use longshore_formats::{LoadSource, Options};
 use longshore_pipeline::{Counts, RejectPaths};
-use longshore_remote::{RemoteTable, Server, Writing};
+use longshore_remote::{RemoteTable, Writing};
 use longshore_store::{Budget, Database};
 
 use self::rejects::Rejects;
@@ -52,7 +52,7 @@ fn run(
     open: impl FnOnce(Options, &[Option<&[Column]>]) -> Result<LoadSource>,
 ) -> Result<LoadReport> {
     let (start, budget) = (Instant::now(), request.resources.budget_for_chunks(request.format.chunk)?);
-    let (mut live, mut remote_columns) = (None, None);
+    let mut remote = None;
     // A conversion takes from a database only what a LOAD statement leaves to its table.
     let names = match (&request.into, &request.format.control) {
         (Destination::Tables(names), _) => &names[..],
@@ -62,16 +62,15 @@ fn run(
         (Destination::Live(..), _) if request.exception.is_some() => {
             return Err(Error::usage("a live target keeps refused rows as rejects, and takes no exception table"));
         }
-        (Destination::Live(address, name, _), _) => {
-            let server = Server::open(address)?;
-            let table = RemoteTable::find(&server, name)?;
-            (remote_columns, live) = (table.as_ref().map(RemoteTable::columns), Some((server, table)));
+        (Destination::Live(server, name, _), _) => {
+            remote = RemoteTable::find(server, name)?;
             &[]
         }
     };
     let existing = if names.is_empty() { None } else { Database::open(&request.database)? };
     let snapshot = |name| existing.as_ref().map(|database| database.snapshot(name)).transpose().map(Option::flatten);
     let snapshots = names.iter().map(snapshot).collect::<Result<Vec<_>>>()?;
+    let remote_columns = remote.as_ref().map(RemoteTable::columns);
     let mut columns: Vec<Option<&[Column]>> =
         snapshots.iter().map(|snapshot| Some(&snapshot.as_ref()?.table.columns[..])).collect();
     columns.resize(columns.len().max(1), remote_columns.as_deref());
@@ -88,11 +87,11 @@ fn run(
         progress,
         start,
     };
-    match (&request.into, live) {
-        (Destination::Live(_, name, writing), Some((server, table))) => {
-            job.into_live(&server, name, table, &Writing { replaces: request.replace, ..writing.clone() })
+    match &request.into {
+        Destination::Live(server, name, writing) => {
+            job.into_live(server, name, remote, &Writing { replaces: request.replace, ..writing.clone() })
         }
-        (Destination::File(file), _) => {
+        Destination::File(file) => {
             job.convert(file, snapshots.into_iter().flatten().next().map(|snapshot| snapshot.table))
         }
         _ => job.into_tables(

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use longshore_core::{Changes, Column, CompileExpr, Error, Phase, Result, TableName};
@@ -10,7 +11,7 @@ use longshore_formats::Options;
 use longshore_formats::delimited::Findings;
 use longshore_formats::input::Location;
 use longshore_pipeline::RejectPaths;
-use longshore_remote::{Address, Writing};
+use longshore_remote::{Server, Writing};
 
 use crate::{ExportRequest, Resources};
 
@@ -52,7 +53,7 @@ pub enum Destination {
     /// A table, or those of a z/OS statement. A missing one is created.
     Tables(Vec<TableName>),
     /// A table of a live database, which is created if it is missing.
-    Live(Address, TableName, Writing),
+    Live(Arc<Server>, TableName, Writing),
     /// A file, with no database.
     File(Box<ExportRequest>),
 }

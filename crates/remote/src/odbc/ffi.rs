@@ -8,13 +8,16 @@
 #![allow(unsafe_code, clippy::undocumented_unsafe_blocks, reason = "the terms stand above")]
 
 use std::ffi::{OsStr, c_void};
-use std::ptr::{from_mut, null_mut, without_provenance_mut};
+use std::ptr::{from_mut, null, null_mut, without_provenance_mut};
 use std::sync::Arc;
 
 use longshore_core::{Error, Result};
 
+use crate::connection::Listing;
+
 type Handle = *mut c_void;
 type Pointer = *mut c_void;
+type Text = *const u8;
 
 pub const NULL_DATA: i64 = -1;
 pub const C_CHAR: i16 = 1;
@@ -65,7 +68,13 @@ functions! {
     info: "SQLGetInfo"(Handle, u16, Pointer, i16, *mut i16),
     end: "SQLEndTran"(i16, Handle, i16),
     types: "SQLGetTypeInfo"(Handle, i16),
+    tables: "SQLTables"(Handle, Text, i16, Text, i16, Text, i16, Text, i16),
+    columns: "SQLColumns"(Handle, Text, i16, Text, i16, Text, i16, Text, i16),
+    primary_key: "SQLPrimaryKeys"(Handle, Text, i16, Text, i16, Text, i16),
+    foreign_keys: "SQLForeignKeys"(Handle, Text, i16, Text, i16, Text, i16, Text, i16, Text, i16, Text, i16),
+    indexes: "SQLStatistics"(Handle, Text, i16, Text, i16, Text, i16, u16, u16),
     prepare: "SQLPrepare"(Handle, *const u8, i32),
+    run: "SQLExecDirect"(Handle, *const u8, i32),
     execute: "SQLExecute"(Handle),
     column_count: "SQLNumResultCols"(Handle, *mut i16),
     describe: "SQLDescribeCol"(Handle, u16, *mut u8, i16, *mut i16, *mut i16, *mut u64, *mut i16, *mut i16),
@@ -253,10 +262,48 @@ impl Statement {
         statement.check(unsafe { (link.library.prepare)(statement.handle, sql.as_ptr(), length) }).map(|_| statement)
     }
 
+    /// One that has run, in one step.
+    pub fn run(link: &Arc<Link>, sql: &str) -> Result<Self> {
+        let (statement, length) = (Self::new(link)?, i32::try_from(sql.len()).map_err(Error::refused)?);
+        statement.check(unsafe { (link.library.run)(statement.handle, sql.as_ptr(), length) }).map(|_| statement)
+    }
+
     /// One whose rows are the server's types.
     pub fn of_types(link: &Arc<Link>) -> Result<Self> {
         let statement = Self::new(link)?;
         statement.check(unsafe { (link.library.types)(statement.handle, 0) }).map(|_| statement)
+    }
+
+    /// One whose rows are a part of the catalog. An empty schema or table stands for any.
+    pub fn of_catalog(link: &Arc<Link>, listing: Listing, schema: &str, table: &str) -> Result<Self> {
+        let (statement, library) = (Self::new(link)?, link.library);
+        let [(schema, schema_length), (table, length)] = [schema, table]
+            .map(|name| (if name.is_empty() { null() } else { name.as_ptr() }, name.len().min(1024) as i16));
+        let (handle, none) = (statement.handle, null());
+        let outcome = unsafe {
+            match listing {
+                Listing::Tables => (library.tables)(handle, none, 0, schema, schema_length, table, length, none, 0),
+                Listing::Columns => (library.columns)(handle, none, 0, schema, schema_length, table, length, none, 0),
+                Listing::PrimaryKey => (library.primary_key)(handle, none, 0, schema, schema_length, table, length),
+                Listing::ForeignKeys => (library.foreign_keys)(
+                    handle,
+                    none,
+                    0,
+                    none,
+                    0,
+                    none,
+                    0,
+                    none,
+                    0,
+                    schema,
+                    schema_length,
+                    table,
+                    length,
+                ),
+                Listing::Indexes => (library.indexes)(handle, none, 0, schema, schema_length, table, length, 1, 0),
+            }
+        };
+        statement.check(outcome).map(|_| statement)
     }
 
     /// Whether a driver writes only 32 bits of a length.

@@ -12,7 +12,7 @@ use longshore_core::{Batch, ColumnType, Error, Result, without_passwords};
 
 pub use self::ffi::prepare_environment;
 use self::ffi::{Buffer, C_CHAR, Link, Statement};
-use crate::connection::{Connection, Deliver, LoadCounters, Row};
+use crate::connection::{Connection, Deliver, Listing, LoadCounters, Row};
 use crate::{Db2Load, Dialect, Field, postgres};
 
 const DBMS_NAME: u16 = 17;
@@ -26,9 +26,14 @@ const LOAD_MESSAGE_FILE: i32 = 2485;
 const LOAD_REPLACE_OPTION: i32 = 3036;
 /// The pointers to the rows read, loaded, rejected, deleted and committed.
 const LOAD_COUNTERS: [i32; 5] = [2524, 2527, 2528, 2529, 2526];
-/// Otherwise PostgreSQL's driver holds a whole result in memory, guesses sizes, changes line ends, and rolls back by itself.
-const FOR_POSTGRES: [(&str, &str); 5] =
-    [("UseDeclareFetch", "1"), ("Fetch", "8192"), ("UnknownSizes", "1"), ("LFConversion", "0"), ("Protocol", "7.4-0")];
+/// Otherwise PostgreSQL's driver holds a whole result in memory, gives a varchar without a limit one that a column could have, changes line ends, and rolls back by itself.
+const FOR_POSTGRES: [(&str, &str); 5] = [
+    ("UseDeclareFetch", "1"),
+    ("Fetch", "8192"),
+    ("MaxVarcharSize", "10485761"),
+    ("LFConversion", "0"),
+    ("Protocol", "7.4-0"),
+];
 
 pub struct Odbc {
     /// The INSERT that a load goes through, while there is one.
@@ -62,7 +67,7 @@ pub fn connect(address: &str, credentials: Option<&(String, String)>) -> Result<
     Arc::get_mut(&mut link).into_iter().for_each(|link| link.is_narrow = is_narrow);
     let mut connection = Odbc { load: None, link, dialect };
     match dialect {
-        Dialect::Postgres => postgres::SESSION.split(';').try_for_each(|setting| connection.execute(setting))?,
+        Dialect::Postgres => connection.execute(postgres::SESSION)?,
         // Otherwise the driver puts a declaration before each document. That of Db2 for i has no such attribute.
         _ if dialect.is_db2() => drop(connection.link.set(XML_DECLARATION, 0)),
         _ => {}
@@ -85,6 +90,9 @@ fn rows_of(mut statement: Statement) -> Result<Vec<Row>> {
 
 impl Odbc {
     fn run(&self, sql: &str, parameters: &[&str]) -> Result<Statement> {
+        if parameters.is_empty() {
+            return Statement::run(&self.link, sql);
+        }
         let parameter = |text: &&str| {
             let mut buffer = Buffer::new(&self.link, C_CHAR, text.len() + 1, 1);
             buffer.set(0, Some(text.as_bytes()));
@@ -117,6 +125,10 @@ impl Connection for Odbc {
             None => Ok(types::declared(ty, &rows_of(Statement::of_types(&self.link)?)?)),
             known => Ok(known),
         }
+    }
+
+    fn list(&mut self, listing: Listing, schema: &str, table: &str) -> Result<Vec<Row>> {
+        rows_of(Statement::of_catalog(&self.link, listing, schema, table)?)
     }
 
     fn bound(&self, _: usize, _: &Field) -> String {

@@ -40,6 +40,7 @@ pub const XML: i16 = -370;
 
 /// The type as PostgreSQL spells it. Its driver gives ODBC's nearest type, which may be less exact.
 fn of_postgres(type_name: &str, (_, size, digits): (i16, usize, i16)) -> String {
+    let has_limit = (1..=10 << 20).contains(&size);
     match type_name {
         "bool" => "boolean".into(),
         "int2" | "smallserial" => "smallint".into(),
@@ -49,8 +50,8 @@ fn of_postgres(type_name: &str, (_, size, digits): (i16, usize, i16)) -> String 
         "float8" => "double precision".into(),
         // The driver gives these digits to a numeric that has no limits.
         "numeric" if size > 0 && (size, digits) != (28, 6) && digits >= 0 => format!("numeric({size},{digits})"),
-        "char" | "bpchar" if size > 0 => format!("character({size})"),
-        "varchar" if size > 0 => format!("character varying({size})"),
+        "char" | "bpchar" if has_limit => format!("character({size})"),
+        "varchar" if has_limit => format!("character varying({size})"),
         "varchar" => "text".into(),
         "time" => "time without time zone".into(),
         "timestamp" => format!("timestamp({digits}) without time zone"),

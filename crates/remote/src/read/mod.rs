@@ -17,6 +17,8 @@ use crate::{Dialect, Field, Server};
 const RANGES_PER_STREAM: u64 = 4;
 const SHARED: &str = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY";
 
+type Connections = Vec<Box<dyn Connection>>;
+
 /// How to read a query.
 #[derive(Clone, Debug)]
 pub struct Reading {
@@ -65,26 +67,54 @@ pub(crate) fn columns_of(fields: &[Field]) -> Vec<Column> {
     columns
 }
 
-/// Up to so many connections, each in a transaction. Those to PostgreSQL see the same rows.
-fn begin(server: &Server, most: usize) -> Result<Vec<Box<dyn Connection>>> {
-    let (mut connections, mut snapshot) = (Vec::new(), None::<String>);
-    while connections.len() < most {
-        let mut connection = match server.take() {
-            // A server that allows no more leaves the work to fewer.
-            Err(_) if !connections.is_empty() => break,
-            taken => taken?,
-        };
-        connection.begin()?;
-        if server.dialect == Dialect::Postgres && most > 1 {
-            connection.execute(SHARED)?;
-            match &snapshot {
-                Some(id) => connection.execute(&format!("SET TRANSACTION SNAPSHOT '{}'", id.replace('\'', "")))?,
-                None => snapshot = connection.value("SELECT pg_catalog.pg_export_snapshot()", &[])?,
-            }
+/// About how many rows a table has, if its catalog says.
+pub(crate) fn expected_rows(connection: &mut dyn Connection, table: &str) -> Option<u64> {
+    let shape = &Shape::of(&format!("SELECT * FROM {table}"), connection.dialect());
+    Splitter { connection, shape, most: 1 }.rows(shape.first_table.as_ref()?).ok()?
+}
+
+impl Server {
+    /// Has every later query see the rows as they are now, if the server can. Returns whether it can.
+    pub fn hold_snapshot(&self) -> Result<bool> {
+        if self.dialect == Dialect::Postgres {
+            let (mut connections, id) = self.begin(1, true)?;
+            *self.snapshot.lock() = id.zip(connections.pop());
         }
-        connections.push(connection);
+        Ok(self.dialect == Dialect::Postgres)
     }
-    Ok(connections)
+
+    /// The first value of a query, if it is a whole number.
+    pub fn number(&self, query: &str) -> Result<Option<i128>> {
+        let mut connection = self.begin(1, false)?.0.swap_remove(0);
+        let value = connection.value(query, &[]).and_then(|value| connection.end(true).map(|()| value))?;
+        self.give(connection);
+        Ok(value.and_then(|text| text.trim_end_matches(['.', ',']).parse().ok()))
+    }
+
+    /// Up to so many connections, each in a transaction. With `shares`, those to PostgreSQL see one snapshot, which is returned.
+    fn begin(&self, most: usize, shares: bool) -> Result<(Connections, Option<String>)> {
+        let (mut connections, mut snapshot) = (Vec::new(), self.snapshot.lock().as_ref().map(|(id, _)| id.clone()));
+        while connections.len() < most {
+            let mut connection = match self.take() {
+                // A server that allows no more leaves the work to fewer.
+                Err(_) if !connections.is_empty() => break,
+                taken => taken?,
+            };
+            connection.begin()?;
+            match &snapshot {
+                Some(id) => {
+                    connection.execute(&format!("{SHARED}; SET TRANSACTION SNAPSHOT '{}'", id.replace('\'', "")))?
+                }
+                None if shares && self.dialect == Dialect::Postgres => {
+                    connection.execute(SHARED)?;
+                    snapshot = connection.value("SELECT pg_catalog.pg_export_snapshot()", &[])?;
+                }
+                None => {}
+            }
+            connections.push(connection);
+        }
+        Ok((connections, snapshot))
+    }
 }
 
 /// Starts to read a query.
@@ -117,7 +147,7 @@ pub fn read(server: &Arc<Server>, query: &str, reading: &Reading) -> Result<Curs
             },
         ))
     })?;
-    let connections = begin(server, reading.streams.min(ranges.len()))?;
+    let (connections, _) = server.begin(reading.streams.min(ranges.len()), ranges.len() > 1)?;
     let mut notes = Vec::from_iter(note.map(|note| match ranges.len() {
         1 => format!("Read as one stream, as {note}"),
         count => format!("Read in {count} ranges {note}, on {} connections", connections.len()),
@@ -155,5 +185,6 @@ pub fn read(server: &Arc<Server>, query: &str, reading: &Reading) -> Result<Curs
         rows: Box::new(Streams { batches, running }),
         expected_rows,
         notes,
+        watcher: None,
     })
 }

@@ -222,7 +222,7 @@ impl Splitter<'_> {
         })
     }
 
-    fn rows(&mut self, table: &FirstTable) -> Result<Option<u64>> {
+    pub fn rows(&mut self, table: &FirstTable) -> Result<Option<u64>> {
         if self.connection.dialect() == Dialect::Postgres {
             return Ok(
                 number(self.connection.query(POSTGRES_SIZE, &[&table.sql])?.concat().get(2)).filter(|&rows| rows > 0)

@@ -258,9 +258,7 @@ impl Sink {
             _ => {}
         }
         *self.route.get_mut() = Route::Ended;
-        for statement in self.staging.iter().flat_map(|staging| &staging.finish) {
-            self.server.with(|connection| connection.execute(statement))?;
-        }
+        self.staging.iter().try_for_each(|staging| staging.finish(&self.server))?;
         self.staging = None;
         Ok(std::mem::take(self.notes.get_mut()))
     }

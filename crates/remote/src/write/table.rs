@@ -32,10 +32,22 @@ pub struct RemoteTable {
 
 /// A new table under another name, until it is whole.
 pub(super) struct Staging {
-    /// The statements that complete it and give it its name.
-    pub finish: Vec<String>,
+    rename: String,
     /// A connection that says that the load lives.
-    _holder: Mutex<Option<Box<dyn Connection>>>,
+    holder: Mutex<Option<Box<dyn Connection>>>,
+}
+
+impl Staging {
+    /// Gives the table its name.
+    pub fn finish(&self, server: &Server) -> Result<()> {
+        server.execute(&self.rename)?;
+        if let Some(mut holder) = self.holder.lock().take()
+            && holder.execute("SELECT pg_catalog.pg_advisory_unlock_all()").is_ok()
+        {
+            server.give(holder);
+        }
+        Ok(())
+    }
 }
 
 impl RemoteTable {
@@ -106,52 +118,17 @@ impl RemoteTable {
         columns_of(&self.fields).into_iter().map(|column| Column { nullable: true, ..column }).collect()
     }
 
-    /// Creates a table under another name. Where `natives` are of the same kind of server, columns keep their types.
+    /// Creates a table under another name.
     pub(super) fn stage(server: &Server, table: &Table, natives: &[Native]) -> Result<(Self, Staging)> {
         let (dialect, id) = (server.dialect, fastrand::u64(..1 << 60));
         let (label, own_name) =
             (dialect.label(&Name::plain(format!("{STAGING}{id:015x}"))), dialect.new_name(&table.name.name)?);
+        let mut parts = server.define_columns(table, natives)?;
+        // Names of keys may have to differ throughout a schema.
+        parts.extend(
+            table.enforced_keys().map(|(_, key)| dialect.key_clause(table, &Key { name: None, ..key.clone() })),
+        );
         let (qualifier, mut connection) = (dialect.qualifier(&table.name), server.take()?);
-        let mut parts = Vec::new();
-        for (position, column) in table.columns.iter().enumerate() {
-            let native = natives
-                .get(position)
-                .filter(|native| dialect == Dialect::Postgres && native.system == dialect.system());
-            let declared = match native {
-                Some(native)
-                    if connection
-                        .value("SELECT pg_catalog.to_regtype(?)::text", &[&native.sql])
-                        .is_ok_and(|found| found.is_some()) =>
-                {
-                    Some(native.sql.clone())
-                }
-                _ => connection.declared(column.ty)?,
-            };
-            let declared = declared.ok_or_else(|| {
-                Error::refused(format!("the target has no type for column {}, which is {}", column.name, column.ty))
-            })?;
-            let not_null = if column.nullable { "" } else { " NOT NULL" };
-            parts.push(format!(
-                "{} {declared}{not_null}{}",
-                dialect.new_name(&column.name)?,
-                dialect.default_clause(column)
-            ));
-        }
-        let key = |key: &Key| {
-            let names = key
-                .columns
-                .iter()
-                .map(|&column| dialect.new_name(&table.columns[column].name))
-                .collect::<Result<Vec<_>>>()?;
-            let name = dialect.new_name(&Name::plain(format!(
-                "{}_{}",
-                table.name.name.spelling(),
-                if key.primary { "pkey".into() } else { table.key_name(key) }
-            )));
-            let name = name.map(|name| format!("CONSTRAINT {name} ")).unwrap_or_default();
-            Ok(format!("{name}{} ({})", if key.primary { "PRIMARY KEY" } else { "UNIQUE" }, names.join(", ")))
-        };
-        parts.extend(table.enforced_keys().map(|(_, own)| key(own)).collect::<Result<Vec<_>>>()?);
         if dialect == Dialect::Postgres {
             for abandoned in connection.query(POSTGRES_ABANDONED, &[])?.into_iter().flatten().flatten() {
                 drop(connection.execute(&format!("DROP TABLE {abandoned}")));
@@ -160,8 +137,10 @@ impl RemoteTable {
             if let Some(schema) = qualifier.strip_suffix('.')
                 && connection.value("SELECT pg_catalog.to_regnamespace(?)::text", &[schema])?.is_none()
             {
-                connection
-                    .execute(&format!("CREATE SCHEMA IF NOT EXISTS {}", dialect.new_name(&table.name.schema)?))?;
+                // Another load may have made it just now.
+                let created = connection.execute(&format!("CREATE SCHEMA {}", dialect.new_name(&table.name.schema)?));
+                created
+                    .or_else(|error| if ["23505", "42P06"].contains(&error.state()) { Ok(()) } else { Err(error) })?;
             }
         }
         let sql = qualifier + &dialect.quoted(&label);
@@ -176,6 +155,6 @@ impl RemoteTable {
         let staged = Self::describe(&mut *connection, &table.name, label)
             .inspect_err(|_| drop(connection.execute(&format!("DROP TABLE {sql}"))))?;
         let holder = if dialect == Dialect::Postgres { Some(connection) } else { (server.give(connection), None).1 };
-        Ok((staged, Staging { finish: vec![rename], _holder: holder.into() }))
+        Ok((staged, Staging { rename, holder: holder.into() }))
     }
 }

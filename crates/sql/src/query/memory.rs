@@ -50,16 +50,14 @@ impl MemoryPool for Memory {
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
-        // What is small must not fail for others that have been let in before it.
-        let fits =
-            || self.reserved() + bytes <= self.limit || reservation.size() + bytes <= self.limit / RESERVE_SHARE / 2;
-        match self.shared.try_grow(reservation, bytes) {
-            Err(_) if (!reservation.consumer().can_spill() || reservation.size() == 0) && fits() => {
-                self.grow(reservation, bytes);
-                Ok(())
-            }
-            outcome => outcome,
-        }
+        // What is small, or is one batch that already exists, must not fail for others that were let in before it.
+        let is_owed = || match reservation.consumer().can_spill() {
+            true => reservation.size() == 0,
+            false => self.reserved() + bytes <= self.limit || reservation.size() + bytes <= self.limit / RESERVE_SHARE,
+        };
+        self.shared
+            .try_grow(reservation, bytes)
+            .or_else(|error| is_owed().then(|| self.grow(reservation, bytes)).ok_or(error))
     }
 
     fn reserved(&self) -> usize {

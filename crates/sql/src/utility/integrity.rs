@@ -81,12 +81,10 @@ pub(crate) fn set(mut words: Words, session: &mut Session) -> Result<String> {
 
 /// What a check has looked at.
 pub fn checked(report: &TableChecked) -> String {
-    format!(
-        "Checked {}{} of table {}",
-        if report.is_incremental { "the last " } else { "" },
-        counted(report.rows),
-        report.name
-    )
+    let rows = report
+        .rows
+        .map(|rows| format!("{}{} of ", if report.is_incremental { "the last " } else { "" }, counted(rows)));
+    format!("Checked {}table {}", rows.unwrap_or_default(), report.name)
 }
 
 /// What a check has left that a user should know, each with Db2's code.
