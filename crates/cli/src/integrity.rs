@@ -54,7 +54,7 @@ enum Form {
 }
 
 enum Checker {
-    Own(Integrity),
+    Own(Box<Integrity>),
     Live(Arc<Server>),
 }
 
@@ -62,7 +62,7 @@ pub fn run(args: IntegrityArgs, database: &Address) -> Result<Exit> {
     let (start, resources) = (Instant::now(), args.resources.resources());
     let (checker, name) = match database {
         Address::Folder(path) => {
-            (Checker::Own(Integrity::open(path, resources, longshore_sql::compile)?), path.file_stem())
+            (Checker::Own(Integrity::open(path, resources, longshore_sql::compile)?.into()), path.file_stem())
         }
         live => (Checker::Live(Server::open(live)?), None),
     };

@@ -13,12 +13,14 @@ mod words;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 pub use cursor::Selection;
 pub use definitions::LANGUAGES;
 use longshore_core::{Batch, Changes, Column, ColumnType, DEFAULT_SCHEMA, Name, Result, SqlCode};
 use longshore_ops::{LoadReport, LoadRequest, Resources};
+use longshore_store::Database;
+use parking_lot::Mutex;
 pub use query::compile;
 pub use script::{Statement, is_complete, statements};
 pub use utility::integrity;
@@ -51,6 +53,8 @@ pub struct Session {
     /// The database's folder, which the first CREATE makes.
     database: PathBuf,
     resources: Resources,
+    /// Kept from one query to the next.
+    opened: Mutex<Option<Arc<Database>>>,
     /// Started by the first query.
     engine: OnceLock<query::Engine>,
     /// The schema of names that have none.
@@ -76,11 +80,13 @@ pub struct Session {
 impl Session {
     /// A session on the database in a folder.
     pub fn new(database: PathBuf, resources: Resources) -> Self {
-        let (engine, types, cursors, skipped, is_forgiving, warnings, notes, loads, changed) = Default::default();
+        let (opened, engine, types, cursors, skipped, is_forgiving, warnings, notes, loads, changed) =
+            Default::default();
         let schema = Name::plain(DEFAULT_SCHEMA);
         Self {
             database,
             resources,
+            opened,
             engine,
             schema,
             types,

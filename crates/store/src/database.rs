@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 
@@ -19,14 +20,26 @@ const LENIENT: &str = "lenient";
 pub struct Database {
     path: PathBuf,
     pub(crate) catalog: Catalog,
+    identity: Option<(u64, u64)>,
     swept: Once,
+}
+
+fn identity(folder: &Path) -> Option<(u64, u64)> {
+    folder.join(CATALOG).metadata().ok().map(|file| (file.dev(), file.ino()))
 }
 
 impl Database {
     /// Opens the database in a folder, if there is one.
     pub fn open(path: &Path) -> Result<Option<Self>> {
         let catalog = path.join(CATALOG);
-        let open = || Ok(Self { path: path.to_owned(), catalog: Catalog::open(&catalog)?, swept: Once::new() });
+        let open = || {
+            Ok(Self {
+                path: path.to_owned(),
+                catalog: Catalog::open(&catalog)?,
+                identity: identity(path),
+                swept: Once::new(),
+            })
+        };
         catalog.try_exists().doing("open the database", path)?.then(open).transpose()
     }
 
@@ -50,7 +63,12 @@ impl Database {
         let catalog = Catalog::open(&path.join(CATALOG))?;
         folder::sync(path)?;
         folder::sync(&path.join(".."))?;
-        Ok(Self { path: path.to_owned(), catalog, swept: Once::new() })
+        Ok(Self { path: path.to_owned(), catalog, identity: identity(path), swept: Once::new() })
+    }
+
+    /// Whether its folder still holds the catalog that was opened.
+    pub fn is_current(&self) -> bool {
+        identity(&self.path).is_some_and(|now| Some(now) == self.identity)
     }
 
     /// The database's folder.

@@ -1,6 +1,7 @@
 //! A table as one commit left it.
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::fs::File;
 use std::sync::Arc;
 
@@ -69,10 +70,12 @@ pub(crate) fn open_segments(folder: &Folder, columns: usize, segments: Vec<Segme
     let mut dictionaries = HashMap::new();
     let open = |state: SegmentState| {
         let dictionary = dictionaries.entry(state.info.dictionary.clone()).or_insert_with_key(|file| {
-            Arc::new(file.as_ref().map_or_else(
-                || TableDictionary::none(columns),
-                |file| TableDictionary::at(folder.path.join(file), columns),
-            ))
+            let Some(path) = file.as_ref().map(|file| folder.path.join(file)) else {
+                return Arc::new(TableDictionary::none(columns));
+            };
+            let Ok(dictionary) =
+                crate::pool::parsed::<_, Infallible>(&path, || Ok(TableDictionary::at(path.clone(), columns)));
+            dictionary
         });
         Arc::new(Segment::new(&folder.path, state, dictionary.clone()))
     };

@@ -177,9 +177,11 @@ impl Run<'_> {
         match server.dialect.set_identity(table, identity.next, !found.exists)? {
             Some(sql) => self.execute(server, &sql, true),
             None => {
- self.left_out.lock().push(format!("numbering column {} of table {}", table.columns[column].name, table.name));
- Ok(())
-}
+                self.left_out
+                    .lock()
+                    .push(format!("numbering column {} of table {}", table.columns[column].name, table.name));
+                Ok(())
+            }
         }
     }
 

@@ -11,8 +11,10 @@ use crate::{Dialect, Field, Server};
 const STAGING: &str = "longshore_staging_";
 const MISSING: [&str; 5] = ["42S02", "42P01", "42704", "3F000", "S0002"];
 /// The staging tables of loads that have died. A load holds a lock named for its table while it lives.
+/// One may rename its table and let go while this runs, so the name given is the one that was seen, never the table's
+/// present one.
 const POSTGRES_ABANDONED: &str = "
-    SELECT oid::regclass::text FROM pg_catalog.pg_class
+    SELECT relnamespace::regnamespace::text || '.' || relname FROM pg_catalog.pg_class
     WHERE relname ~ '^longshore_staging_[0-9a-f]{15}$' AND relkind = 'r' AND pg_catalog.pg_has_role(relowner, 'USAGE')
     AND NOT EXISTS (SELECT FROM pg_catalog.pg_locks WHERE locktype = 'advisory'
         AND lpad(to_hex(classid::bigint << 32 | objid::bigint), 15, '0') = right(relname, 15))";
@@ -131,7 +133,7 @@ impl RemoteTable {
         let (qualifier, mut connection) = (dialect.qualifier(&table.name), server.take()?);
         if dialect == Dialect::Postgres {
             for abandoned in connection.query(POSTGRES_ABANDONED, &[])?.into_iter().flatten().flatten() {
-                drop(connection.execute(&format!("DROP TABLE {abandoned}")));
+                drop(connection.execute(&format!("DROP TABLE IF EXISTS {abandoned}")));
             }
             connection.execute(&format!("SELECT pg_catalog.pg_advisory_lock({id})"))?;
             if let Some(schema) = qualifier.strip_suffix('.')

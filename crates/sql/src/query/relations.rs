@@ -31,7 +31,7 @@ pub struct Relations<'a> {
     pub(super) runtime: Arc<tokio::runtime::Runtime>,
     pub(super) budget: Budget,
     session: &'a Session,
-    database: Option<Database>,
+    database: Option<Arc<Database>>,
     /// The columns of what has been opened.
     opened: HashMap<ResolvedTableReference, Vec<Name>>,
     /// The views that are being planned, outermost first.
@@ -40,7 +40,11 @@ pub struct Relations<'a> {
 
 impl<'a> Relations<'a> {
     pub fn new(session: &'a Session) -> Result<Self> {
-        let (budget, database) = (session.resources.budget()?, Database::open(&session.database)?);
+        let (budget, mut opened) = (session.resources.budget()?, session.opened.lock());
+        if !opened.as_deref().is_some_and(Database::is_current) {
+            *opened = Database::open(&session.database)?.map(Arc::new);
+        }
+        let database = opened.clone();
         let Engine { state, runtime } = match session.engine.get() {
             Some(engine) => engine,
             None => Engine::new(budget).map(|engine| session.engine.get_or_init(|| engine)).map_err(failure)?,
@@ -56,8 +60,8 @@ impl<'a> Relations<'a> {
     }
 
     fn plan_in(&mut self, statement: &Statement, schema: &Name) -> Result<(LogicalPlan, Vec<String>)> {
-        let mut parse = |names: &Names| {
-            let parsed = Parsed::Statement(syntax::parse(&names.resolve(statement), schema)?.into());
+        let mut parse = |resolved: &Statement| {
+            let parsed = Parsed::Statement(syntax::parse(resolved, schema)?.into());
             let mut columns = Vec::new();
             for reference in self.state.resolve_table_references(&parsed).map_err(failure)? {
                 columns.extend(self.open(reference.resolve(CATALOG, &schema.identity()))?);
@@ -65,8 +69,10 @@ impl<'a> Relations<'a> {
             Ok::<_, Error>((parsed, Names::of(columns.iter())))
         };
         // Which tables there are decides what the other names mean.
-        let (_, names) = parse(&Names::default())?;
-        let (parsed, _) = parse(&names)?;
+        let plain = Names::default().resolve(statement);
+        let (parsed, names) = parse(&plain)?;
+        let resolved = names.resolve(statement);
+        let parsed = if resolved.tokens == plain.tokens { parsed } else { parse(&resolved)?.0 };
         self.state.config_mut().options_mut().catalog.default_schema = schema.identity();
         let plan = futures::executor::block_on(self.state.statement_to_plan(parsed)).map_err(failure)?;
         let only_queries = datafusion::prelude::SQLOptions::new().with_allow_ddl(false).with_allow_dml(false);
@@ -82,7 +88,7 @@ impl<'a> Relations<'a> {
         }
         let name =
             TableName { schema: Name::from_catalog(&reference.schema), name: Name::from_catalog(&reference.table) };
-        let database = self.database.as_ref();
+        let database = self.database.as_deref();
         let (columns, provider): (_, Arc<dyn TableProvider>) = if let Some(snapshot) =
             database.map_or(Ok(None), |database| database.snapshot(&name))?
         {

@@ -25,7 +25,7 @@ pub struct Segment {
     pub(crate) deleted: RoaringBitmap,
     path: PathBuf,
     dictionary: Arc<TableDictionary>,
-    map: OnceLock<PageMap>,
+    map: OnceLock<Arc<PageMap>>,
 }
 
 /// One row group of a segment.
@@ -45,7 +45,7 @@ impl Segment {
     }
 
     fn map(&self) -> Result<&PageMap> {
-        crate::once(&self.map, || {
+        let read = || {
             let map: PageMap = FileReader::open(&self.path)?.directory(FileKind::Segment)?;
             let rows: u64 = map.groups.iter().map(|group| u64::from(group.rows)).sum();
             let whole = map
@@ -57,7 +57,8 @@ impl Segment {
             } else {
                 Err(Error::damaged(&self.path, "it is not the segment that the catalog names"))
             }
-        })
+        };
+        crate::once(&self.map, || crate::pool::parsed(&self.path, read)).map(Arc::as_ref)
     }
 
     /// Its row groups, in load order.
