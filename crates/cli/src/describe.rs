@@ -4,7 +4,7 @@ use std::path::Path;
 
 use clap::Args;
 use indicatif::HumanCount;
-use longshore_core::{Column, Distribution, Error, Result, Table, TableName};
+use longshore_core::{Column, Distribution, Error, Part, Result, Table, TableName};
 use longshore_store::{ColumnStorage, Database, Storage};
 use serde_json::{Value, json};
 
@@ -46,7 +46,7 @@ pub fn run(args: DescribeArgs, path: &Path) -> Result<Exit> {
     output::result(text.as_bytes()).map(|()| Exit::Done)
 }
 
-/// Loads commit whole, so no table is ever load pending.
+/// Loads commit whole, so one that has stopped leaves its table normal.
 fn state(storage: &Storage) -> &'static str {
     if storage.is_pending { "set integrity pending" } else { "normal" }
 }
@@ -73,7 +73,18 @@ fn constraints(table: &Table) -> Vec<String> {
         Distribution::Hash(columns) => format!("DISTRIBUTE BY HASH ({})", table.column_list(columns)),
         Distribution::Random => "DISTRIBUTE BY RANDOM".into(),
     });
-    keys.chain(table.rules()).chain(generated).chain(distribution).collect()
+    let ranges = table.partitioning.iter().flat_map(|partitioning| {
+        let part = |(part, number): (&Part, usize)| {
+            format!(
+                "  PART {number}{} {}",
+                part.name.as_ref().map(|name| format!(" {name}")).unwrap_or_default(),
+                part.definition
+            )
+        };
+        let heading = format!("PARTITION BY RANGE ({})", table.column_list(&partitioning.positions()));
+        [heading].into_iter().chain(partitioning.parts.iter().zip(1..).map(part))
+    });
+    keys.chain(table.rules()).chain(generated).chain(distribution).chain(ranges).collect()
 }
 
 fn encodings(stored: &ColumnStorage) -> String {

@@ -3,16 +3,15 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use indicatif::HumanCount;
 use longshore_core::{Error, Progress, Result, TableName};
 use longshore_formats::{Format, Options};
-use longshore_ops::{Destination, ExportReport, ExportRequest, LoadReport, LoadRequest, RejectLimit};
+use longshore_ops::{ExportReport, ExportRequest, LoadReport, LoadRequest};
 use longshore_remote::Address;
 use longshore_sql::{Selection, Session};
 use serde_json::json;
 
 use crate::format::FormatArgs;
-use crate::summary::{counted, paths, size};
+use crate::summary::paths;
 use crate::{Exit, ResourceArgs, load, output, progress, summary};
 
 const EXAMPLES: &str = "Examples:
@@ -75,14 +74,8 @@ pub fn run(args: ExportArgs, database: Address) -> Result<Exit> {
     let (request, state) =
         (ExportRequest { path: args.file, format, control: args.control, resources }, Progress::default());
     let Address::Folder(database) = database else {
-        // A live database may have values that no file can hold, so this is a load, which keeps them as rejects.
-        let (selection, into) = (
-            args.table.map_or(Selection::Query(args.query.unwrap_or_default()), Selection::Table),
-            Destination::File(request.into()),
-        );
-        let mut request =
-            LoadRequest::new(PathBuf::new(), into, Options::new(Format::Csv), resources, longshore_sql::compile);
-        (request.replace, request.max_rejects) = (true, Some(RejectLimit::Percent(100.0)));
+        let selection = args.table.map_or(Selection::Query(args.query.unwrap_or_default()), Selection::Table);
+        let request = LoadRequest::exporting(request, longshore_sql::compile);
         let json = |report: &LoadReport| {
             let mut summary = summary::json(report);
             (summary["exported"], summary["bytes"]) = (report.loaded.into(), report.stored_bytes.into());
@@ -92,26 +85,16 @@ pub fn run(args: ExportArgs, database: Address) -> Result<Exit> {
     };
     let export = || match &args.table {
         Some(table) => longshore_ops::export_table(&database, table, &request, &state),
-        None => Session::new(database.clone(), resources).export(
-            args.query.as_deref().unwrap_or_default(),
-            &request,
-            &state,
-        ),
+        None => Session::on(&database, resources).export(args.query.as_deref().unwrap_or_default(), &request, &state),
     };
-    let ExportReport { rows, bytes, beside, elapsed } =
-        if to_stdout { export() } else { progress::show(&state, export) }?;
-    let seconds = elapsed.as_secs_f64();
+    let report = if to_stdout { export() } else { progress::show(&state, export) }?;
     if args.json {
-        let summary = json!({"exported": rows, "bytes": bytes, "seconds": seconds, "beside": paths(&beside)});
+        let ExportReport { rows, bytes, beside, elapsed } = report;
+        let summary =
+            json!({"exported": rows, "bytes": bytes, "seconds": elapsed.as_secs_f64(), "beside": paths(&beside)});
         output::result(format!("{summary:#}\n").as_bytes())?;
     } else {
-        let rate = HumanCount((rows as f64 / seconds) as u64);
-        output::message(format_args!(
-            "Exported {} as {} in {seconds:.2} s: {rate} rows/s",
-            counted(rows, "row"),
-            size(bytes)
-        ));
-        paths(&beside).iter().for_each(|path| output::message(format_args!("Also wrote {path}")));
+        output::message(summary::of_export(&report));
     }
     Ok(Exit::Done)
 }

@@ -7,8 +7,9 @@ use longshore_core::{Error, IoContext, Name, Progress, Result, TableName};
 use longshore_formats::input::Location;
 use longshore_formats::{Format, Method, Options};
 use longshore_ops::{Checking, Destination, DictionaryOption, ExportRequest, LoadReport, LoadRequest, RejectLimit};
-use longshore_remote::{Address, Db2Load, Server, Writing};
+use longshore_remote::{Address, Server, Writing};
 use longshore_sql::{Selection, cursor};
+use longshore_store::Access;
 use serde_json::Value;
 
 use crate::format::FormatArgs;
@@ -78,6 +79,18 @@ pub struct LoadArgs {
     /// Replace the table's rows instead of adding to them, or overwrite the file
     #[arg(long)]
     replace: bool,
+
+    /// Go on from the last consistency point of the same load, which has stopped
+    #[arg(long)]
+    resume: bool,
+
+    /// The records from one consistency point to the next [default: one every few seconds]
+    #[arg(long, value_name = "RECORDS", hide_short_help = true)]
+    savecount: Option<u64>,
+
+    /// What others may do with the table meanwhile, as Db2's SHRLEVEL says
+    #[arg(long, value_name = "LEVEL", default_value = "change", ignore_case = true, hide_short_help = true)]
+    shrlevel: ShareLevel,
 
     /// Keep the table's dictionary, reset it, or only build it and load no rows
     #[arg(long, value_name = "CHOICE", ignore_case = true)]
@@ -152,6 +165,16 @@ enum DictionaryArg {
     Only,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum ShareLevel {
+    /// Read its old rows, and add others
+    Change,
+    /// Only read its old rows
+    Reference,
+    /// Nothing
+    None,
+}
+
 /// The table that `sales 2026.csv.gz` suggests: `sales_2026`.
 fn table_named_after(file: &Path) -> Option<TableName> {
     let stem = file.file_prefix().filter(|_| file != "-" && !file.starts_with("/dev") && !file.starts_with("/proc"))?;
@@ -183,6 +206,12 @@ pub fn run(args: LoadArgs, database: Address) -> Result<Exit> {
         args.format.codepage.inspect(|&codepage| format.set_codepage(codepage));
         let described = format.describe_by(&std::fs::read_to_string(path).doing("read", path)?);
         described.map_err(|error| Error::refused(format!("{}: {error}", path.display())))?;
+        if format.control.as_ref().is_some_and(|control| control.has_parts() || control.route.cursor.is_some()) {
+            return Err(Error::refused(format!(
+                "{} has PART or INCURSOR; run it with `longshore zos`",
+                path.display()
+            )));
+        }
     }
     let mut format = args.format.apply(format)?;
     let resources = args.resources.resources();
@@ -222,12 +251,7 @@ pub fn run(args: LoadArgs, database: Address) -> Result<Exit> {
             let [name] = &names[..] else {
                 return Err(Error::usage("a live database takes one table at a time; pick it with --into"));
             };
-            let messages = std::env::temp_dir().join(format!("longshore-load-{}.msg", std::process::id()));
-            let options = Db2Load {
-                messages,
-                copy_to: args.db2_copy_to,
-                dictionary: dictionary.map(|option| option as usize + 1),
-            };
+            let options = DictionaryOption::for_db2(dictionary, args.db2_copy_to);
             let writing = Writing {
                 replaces: args.replace,
                 commits_parts: args.commit_parts,
@@ -238,19 +262,24 @@ pub fn run(args: LoadArgs, database: Address) -> Result<Exit> {
         (into, _) => into,
     };
     let request = LoadRequest {
-        database: database.folder().map(PathBuf::from).unwrap_or_default(),
-        into,
         lenient: (args.lenient || args.exact).then_some(args.lenient),
-        compile: longshore_sql::compile,
         inputs: args.files.iter().map(location).chain(args.exec.map(Location::Command)).collect(),
-        format,
         replace: args.replace,
         dictionary,
         rejects: args.rejects,
         exception: args.exception,
         checking: if args.no_check { Checking::Later } else { Checking::AtOnce },
         max_rejects: args.max_rejects,
-        resources,
+        resumes: args.resume,
+        savecount: args.savecount,
+        access: [Access::Change, Access::Read, Access::None][args.shrlevel as usize],
+        ..LoadRequest::new(
+            database.folder().map(PathBuf::from).unwrap_or_default(),
+            into,
+            format,
+            resources,
+            longshore_sql::compile,
+        )
     };
     let from = args.from.as_deref().map(Address::parse).transpose()?;
     execute(&request, from.map(|from| (from, selection, args.split_by)), args.json.then_some(summary::json))

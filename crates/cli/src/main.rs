@@ -1,6 +1,7 @@
 //! The `longshore` command: flags become requests, and reports become text and an exit code.
 
 mod catalog;
+mod db2;
 mod describe;
 mod export;
 mod format;
@@ -10,16 +11,22 @@ mod moving;
 mod output;
 mod progress;
 mod sql;
+mod status;
 mod summary;
 mod tasks;
+mod zos;
 
+use std::path::Path;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use longshore_core::{ErrorKind, Result, without_passwords};
 use longshore_ops::Resources;
 use longshore_remote::Address;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+const USUAL_DATABASE: &str = "longshore.db";
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -36,20 +43,18 @@ enum Exit {
 /// A parallel bulk loader with a Db2 BLU-style column store
 #[derive(Parser)]
 #[command(
+    name = "longshore",
     version,
     after_help = "Exit codes: 0 done, 2 done but rows were rejected, removed or cut, or differ, 4 failed, 8 wrong usage"
 )]
 struct Cli {
-    /// A folder, which the first write creates; or postgres://…, db2://…, odbc:… or an alias
-    #[arg(
-        long,
-        global = true,
-        env = "LONGSHORE_DB",
-        default_value = "longshore.db",
-        hide_env_values = true,
-        display_order = 100
-    )]
-    db: String,
+    /// A folder, which the first write creates; or postgres://…, db2://…, odbc:… or an alias [default: longshore.db]
+    #[arg(long, global = true, env = "LONGSHORE_DB", hide_env_values = true, display_order = 100)]
+    db: Option<String>,
+
+    /// How long to wait for a table that another command holds [default: 60, and 3600 for a load's commit]
+    #[arg(long, global = true, env = "LONGSHORE_LOCK_TIMEOUT", value_name = "SECONDS", value_parser = parse_seconds, hide_short_help = true, display_order = 101)]
+    lock_timeout: Option<Duration>,
 
     #[command(subcommand)]
     command: Command,
@@ -61,8 +66,14 @@ enum Command {
     Load(Box<load::LoadArgs>),
     /// Write a table or a query's result as CSV, DEL, IXF, fixed records or Parquet
     Export(Box<export::ExportArgs>),
-    /// Run SQL statements
+    /// Run SQL statements and Db2's commands
     Sql(sql::SqlArgs),
+    /// Stand in for Db2's command line processor, as a link named db2 does
+    Db2(db2::Db2Args),
+    /// Run a file of LOAD and UNLOAD statements of Db2 for z/OS
+    Zos(zos::ZosArgs),
+    /// Show what running utilities are doing, and which loads have stopped
+    Status(status::StatusArgs),
     /// Check the foreign keys and checks of pending tables, in parallel and in dependency order
     Integrity(integrity::IntegrityArgs),
     /// Copy a database's tables, rows and keys to another, and verify the copy
@@ -103,19 +114,31 @@ fn parse_size(text: &str) -> Result<u64, String> {
     binary.parse::<bytesize::ByteSize>().map(|size| size.as_u64()).map_err(|_| "give a size such as 512M or 2G".into())
 }
 
-fn run(cli: Cli) -> Result<Exit> {
-    let database = || Address::parse(&cli.db);
-    match cli.command {
+fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
+    text.parse()
+        .ok()
+        .and_then(|seconds: f64| Duration::try_from_secs_f64(seconds.min(1e9)).ok())
+        .ok_or("give a number of seconds")
+}
+
+fn run(cli: Cli) -> Result<u8> {
+    let database = || Address::parse(cli.db.as_deref().unwrap_or(USUAL_DATABASE));
+    longshore_store::set_lock_timeout(cli.lock_timeout);
+    let exit = match cli.command {
+        Command::Db2(args) => return Ok(db2::run(args, cli.db.as_deref())),
+        Command::Zos(args) => zos::run(args, database()?),
+        Command::Status(args) => status::run(args, &database()?, cli.db.is_none()),
         Command::Load(args) => load::run(*args, database()?),
         Command::Export(args) => export::run(*args, database()?),
-        Command::Sql(args) => sql::run(args, database()?.folder()?.into()),
+        Command::Sql(args) => sql::run(args, database()?, cli.db.is_some()),
         Command::Integrity(args) => integrity::run(args, &database()?),
         Command::Catalog(args) => catalog::run(args),
         Command::Move(args) => moving::run(*args),
         Command::Verify(args) => moving::verify(args),
         Command::Tasks(args) => tasks::run(args),
         Command::Describe(args) => describe::run(args, database()?.folder()?),
-    }
+    };
+    exit.map(|exit| exit as u8)
 }
 
 fn main() -> ExitCode {
@@ -126,8 +149,12 @@ fn main() -> ExitCode {
         Resource::Nofile,
         Rlimit { current: files.maximum.map(|most| most.min(1 << 16)).max(files.current), ..files },
     );
-    let exit = match Cli::try_parse().map(run) {
-        Ok(Ok(exit)) => exit,
+    let mut arguments = Vec::from_iter(std::env::args_os());
+    if arguments.first().is_some_and(|program| Path::new(program).ends_with("db2")) {
+        arguments.insert(1, "db2".into());
+    }
+    let exit = match Cli::try_parse_from(arguments).map(run) {
+        Ok(Ok(code)) => return code.into(),
         Ok(Err(error)) => match error.kind() {
             ErrorKind::OutputClosed => Exit::Done,
             kind => {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use bytesize::ByteSize;
 use indicatif::HumanCount;
 use longshore_core::{Change, Changes, Column};
-use longshore_ops::{Destination, DictionaryOption, LoadReport, LoadRequest, TableReport};
+use longshore_ops::{Destination, DictionaryOption, ExportReport, LoadReport, LoadRequest, TableReport};
 use serde_json::{Value, json};
 
 use crate::output::{Align, grid};
@@ -74,7 +74,7 @@ pub fn text(report: &LoadReport, request: &LoadRequest) -> String {
         lines.push(format!("Built the dictionary of {} in {seconds:.2} s, and loaded no rows", tables[0].name));
         return lines.join("\n");
     }
-    let replaces = request.replace && !matches!(request.into, Destination::File(_));
+    let replaces = request.replace && request.part.is_none() && !matches!(request.into, Destination::File(_));
     let gain = |TableReport { name, rows, .. }: &TableReport| match counted(*rows, "row") {
         rows if replaces => format!("{name} with {rows}"),
         rows => format!("{rows} into {name}"),
@@ -83,11 +83,13 @@ pub fn text(report: &LoadReport, request: &LoadRequest) -> String {
         "{} {} in {seconds:.2} s: {} rows/s on {}",
         if replaces { "Replaced" } else { "Loaded" },
         tables.iter().map(gain).collect::<Vec<_>>().join(", "),
-        HumanCount((*read as f64 / seconds) as u64),
+        HumanCount(((read - report.resumed.0) as f64 / seconds) as u64),
         counted(report.threads as u64, "thread")
     ));
     let [read, loaded, rejected, deleted] = [read, loaded, rejected, deleted].map(|count| HumanCount(*count));
-    lines.push(format!("  read {read}, loaded {loaded}, rejected {rejected}, deleted {deleted}"));
+    let others = [("skipped", report.skipped), ("updated", report.updated)].into_iter().filter(|(_, count)| *count > 0);
+    let others = String::from_iter(others.map(|(name, count)| format!(", {name} {}", HumanCount(count))));
+    lines.push(format!("  read {read}, loaded {loaded}, rejected {rejected}, deleted {deleted}{others}"));
     let ratio = report.input_bytes as f64 / report.stored_bytes.max(1) as f64;
     let gain = if ratio >= 1.05 { format!(", {ratio:.1} times smaller") } else { String::new() };
     if !matches!(request.into, Destination::Live(..)) {
@@ -143,6 +145,18 @@ pub fn text(report: &LoadReport, request: &LoadRequest) -> String {
     lines.join("\n")
 }
 
+pub fn of_export(ExportReport { rows, bytes, beside, elapsed }: &ExportReport) -> String {
+    let (seconds, others) =
+        (elapsed.as_secs_f64(), paths(beside).into_iter().map(|path| format!("\nAlso wrote {path}")));
+    let rate = HumanCount((*rows as f64 / seconds) as u64);
+    format!(
+        "Exported {} as {} in {seconds:.2} s: {rate} rows/s{}",
+        counted(*rows, "row"),
+        size(*bytes),
+        String::from_iter(others)
+    )
+}
+
 pub fn json(report: &LoadReport) -> Value {
     let mut phases = json!({"analyze": 0.0, "load": 0.0, "build": 0.0, "delete": 0.0, "check": 0.0, "commit": 0.0});
     for (phase, time) in &report.phases {
@@ -159,6 +173,7 @@ pub fn json(report: &LoadReport) -> Value {
         "tables": report.tables.iter().map(table).collect::<Vec<_>>(),
         "beside": paths(&report.beside),
         "read": report.read,
+        "resumed_after": report.resumed.0,
         "loaded": report.loaded,
         "rejected": report.rejected,
         "deleted": report.deleted,
@@ -168,7 +183,7 @@ pub fn json(report: &LoadReport) -> Value {
         "input_bytes": report.input_bytes,
         "stored_bytes": report.stored_bytes,
         "seconds": report.elapsed.as_secs_f64(),
-        "rows_per_second": (report.read as f64 / report.elapsed.as_secs_f64()) as u64,
+        "rows_per_second": ((report.read - report.resumed.0) as f64 / report.elapsed.as_secs_f64()) as u64,
         "threads": report.threads,
         "phases": phases,
         "notes": report.notes,

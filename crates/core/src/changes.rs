@@ -2,6 +2,8 @@
 
 use std::ops::{AddAssign, Index, IndexMut};
 
+use serde::{Deserialize, Serialize};
+
 /// One such way. All but the first happen only under Db2's lenient rules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Change {
@@ -26,7 +28,7 @@ impl Change {
 }
 
 /// A count for each [`Change`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Changes([u64; 1 + Change::LENIENT.len()]);
 
 impl Changes {

@@ -4,16 +4,21 @@ use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::TableName;
+
 /// The result of anything that can end a command.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure. Its kind is boxed, so that `Result` stays small in hot loops.
 #[derive(Debug, thiserror::Error)]
 #[error("{}", .0.0)]
-pub struct Error(Box<(ErrorKind, Option<SqlCode>)>);
+pub struct Error(Box<(ErrorKind, Option<SqlCode>, Vec<String>)>);
 
 /// Db2's message code for a condition, and its SQLSTATE or nothing.
 pub type SqlCode = (&'static str, &'static str);
+
+/// That of a statement that cannot be read.
+pub const SYNTAX: SqlCode = ("SQL0104N", "42601");
 
 /// What went wrong, told apart as far as a caller acts differently.
 #[derive(Debug, thiserror::Error)]
@@ -88,15 +93,27 @@ impl Error {
     }
 
     /// A table that a database does not have.
-    pub fn no_table(table: impl Display, database: &Path) -> Self {
+    pub fn no_table(table: &TableName, database: &Path) -> Self {
         Self::refused(format_args!("table {table} does not exist in {}", database.display()))
             .coded(("SQL0204N", "42704"))
+            .with_tokens([table.token()])
     }
 
     /// Gives it the code that Db2 has for it.
     pub fn coded(mut self, code: SqlCode) -> Self {
         self.0.1 = Some(code);
         self
+    }
+
+    /// Gives it the names that Db2's message has, in their order, which scripts cut out of it.
+    pub fn with_tokens<const N: usize>(mut self, tokens: [String; N]) -> Self {
+        self.0.2 = tokens.into();
+        self
+    }
+
+    /// Those names.
+    pub fn tokens(&self) -> &[String] {
+        &self.0.2
     }
 
     /// That code.
@@ -135,7 +152,7 @@ impl Error {
 
 impl From<ErrorKind> for Error {
     fn from(kind: ErrorKind) -> Self {
-        Self(Box::new((kind, None)))
+        Self(Box::new((kind, None, Vec::new())))
     }
 }
 

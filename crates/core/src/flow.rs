@@ -105,6 +105,8 @@ pub struct Reject {
     pub value: Option<String>,
     /// What is wrong, and what would mend it.
     pub reason: String,
+    /// Db2's message code for that.
+    pub code: &'static str,
     /// The whole record, as its input would hold it.
     pub bytes: Vec<u8>,
 }
@@ -129,6 +131,8 @@ pub struct Decoded {
     pub shares: Vec<Share>,
     /// The columns that the input has no field for.
     pub lacking: Vec<usize>,
+    /// The records before these that were passed over on purpose.
+    pub skipped: u64,
 }
 
 /// Batches that are made as they are asked for, such as a query's.
@@ -179,7 +183,13 @@ impl Decoded {
     /// Rows, and nothing else to report.
     pub fn of(batch: Batch) -> Self {
         let (rejects, changed, shares, lacking) = Default::default();
-        Self { batch, rejects, changed, bytes: 0, spellings: None, records: None, shares, lacking }
+        Self { batch, rejects, changed, bytes: 0, spellings: None, records: None, shares, lacking, skipped: 0 }
+    }
+
+    /// Where each row stands among its records, until the pipeline has numbered those.
+    pub fn row_positions(&self) -> Vec<u64> {
+        let mut rejected = self.rejects.iter().map(|reject| reject.record).peekable();
+        (0..).filter(|record| rejected.next_if_eq(record).is_none()).take(self.batch.rows).collect()
     }
 
     /// The rows of one of the tables that its input feeds.

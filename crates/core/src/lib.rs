@@ -3,6 +3,7 @@
 //! A [`Table`] has columns of a [`ColumnType`]. Its rows travel as Arrow arrays in a [`Batch`],
 //! from a [`Source`] to a [`Target`]; what cannot travel exactly becomes a [`Reject`].
 
+pub mod activity;
 pub mod calendar;
 mod changes;
 pub mod decfloat;
@@ -12,6 +13,7 @@ mod generated;
 mod name;
 pub mod parallel;
 mod progress;
+mod ranges;
 mod secrets;
 pub mod simd;
 mod strings;
@@ -22,14 +24,15 @@ mod widen;
 pub mod writeback;
 
 pub use changes::{Change, Changes};
-pub use error::{Error, ErrorKind, IoContext, Result, SqlCode};
+pub use error::{Error, ErrorKind, IoContext, Result, SYNTAX, SqlCode};
 pub use flow::{
     Batch, Cursor, Decoded, Native, Origin, Place, RecordNumbers, Reject, Rows, Share, Source, Split, Target, Watcher,
     Writer, certain_split,
 };
 pub use generated::{CompileExpr, Generated, Generator, Identity, RowExpr};
 pub use name::{DEFAULT_SCHEMA, Name, TableName};
-pub use progress::{Phase, Progress};
+pub use progress::{Phase, Progress, Stage};
+pub use ranges::{Limit, MAX_PARTS, Part, Partitioning};
 pub use secrets::without_passwords;
 pub use strings::{Strings, StringsBuilder};
 pub use table::{Check, Column, ColumnDefault, DeleteRule, Distribution, ForeignKey, Key, MAX_COLUMNS, Table};

@@ -104,6 +104,11 @@ impl TableName {
         format!("{}.{}", Name::quoted(&self.schema.identity()), Name::quoted(&self.name.identity()))
     }
 
+    /// As Db2's messages have it.
+    pub fn token(&self) -> String {
+        format!("{}.{}", self.schema.identity(), self.name.identity())
+    }
+
     /// Whether two declared names are the same.
     pub fn is_same(&self, other: &Self) -> bool {
         self.identity() == other.identity()

@@ -1,12 +1,13 @@
 //! What a running utility is doing, for another thread to show.
 
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant, SystemTime};
+
+use serde::{Deserialize, Serialize};
 
 /// The phases of a load, mostly as Db2 names them, and the one of an export.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Phase {
     /// Sampling the input and building dictionaries.
     Analyze,
@@ -30,52 +31,88 @@ impl fmt::Display for Phase {
     }
 }
 
-/// The phases so far, and the counters of the current one.
-#[derive(Debug, Default)]
-pub struct Progress {
-    starts: Mutex<Vec<(Phase, Instant)>>,
-    done: AtomicU64,
-    total: AtomicU64,
-    rows: AtomicU64,
+/// A phase as it stands or as it ended.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Stage {
+    /// Which it is.
+    pub phase: Phase,
+    /// When it began.
+    pub start: SystemTime,
+    /// How long it has run.
+    pub time: Duration,
+    /// Its work that is done, in any one unit.
+    pub done: u64,
+    /// All its work, if that is known.
+    pub total: Option<u64>,
+    /// The records that it has handled.
+    pub rows: u64,
+    /// Those of them that it has rejected.
+    pub rejected: u64,
+    /// The work that was done before it began, by a load that it resumes.
+    pub inherited: u64,
 }
 
+/// The phases so far, and their counters.
+#[derive(Debug, Default)]
+pub struct Progress(Mutex<Vec<(Stage, Instant)>>);
+
 impl Progress {
-    fn starts(&self) -> MutexGuard<'_, Vec<(Phase, Instant)>> {
-        self.starts.lock().unwrap_or_else(PoisonError::into_inner)
+    fn with<T>(&self, work: impl FnOnce(&mut Vec<(Stage, Instant)>) -> T) -> T {
+        work(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-    /// Ends the current phase and begins another.
+    fn change(&self, change: impl FnOnce(&mut Stage)) {
+        self.with(|stages| stages.last_mut().map(|(stage, _)| change(stage)));
+    }
+
+    /// Ends the current phase and begins another, unless that is the same.
     pub fn begin(&self, phase: Phase) {
-        self.set(0, None);
-        self.rows.store(0, Relaxed);
-        self.starts().push((phase, Instant::now()));
+        let (time, done, total, rows, rejected, inherited) = Default::default();
+        let stage = Stage { phase, start: SystemTime::now(), time, done, total, rows, rejected, inherited };
+        self.with(|stages| match stages.last_mut() {
+            Some((last, _)) if last.phase == phase => {}
+            last => {
+                last.into_iter().for_each(|(last, start)| last.time = start.elapsed());
+                stages.push((stage, Instant::now()));
+            }
+        });
     }
 
     /// States how much of the phase's work is done, and how much there is.
     pub fn set(&self, done: u64, total: Option<u64>) {
-        self.done.store(done, Relaxed);
-        self.total.store(total.unwrap_or(0), Relaxed);
+        self.change(|stage| (stage.done, stage.total) = (done, total.filter(|&total| total > 0)));
     }
 
     /// Counts more work as done.
     pub fn advance(&self, work: u64) {
-        self.done.fetch_add(work, Relaxed);
+        self.change(|stage| stage.done += work);
     }
 
-    /// Counts more rows as handled.
-    pub fn add_rows(&self, rows: u64) {
-        self.rows.fetch_add(rows, Relaxed);
+    /// States how many records the phase has handled, and how many of them it has rejected.
+    pub fn set_rows(&self, rows: u64, rejected: u64) {
+        self.change(|stage| (stage.rows, stage.rejected) = (rows, rejected));
+    }
+
+    /// Says that the work so far was another's, and counts toward no rate.
+    pub fn inherit(&self) {
+        self.change(|stage| stage.inherited = stage.done);
+    }
+
+    /// Each phase begun so far. The last one is still running.
+    pub fn stages(&self) -> Vec<Stage> {
+        self.with(|stages| {
+            stages.last_mut().into_iter().for_each(|(last, start)| last.time = start.elapsed());
+            stages.iter().map(|(stage, _)| *stage).collect()
+        })
     }
 
     /// The current phase's work done, its total if known, and its rows.
     pub fn counters(&self) -> (u64, Option<u64>, u64) {
-        (self.done.load(Relaxed), Some(self.total.load(Relaxed)).filter(|&total| total > 0), self.rows.load(Relaxed))
+        self.with(|stages| stages.last().map_or((0, None, 0), |(stage, _)| (stage.done, stage.total, stage.rows)))
     }
 
-    /// Each phase begun so far and its time. The last one is still running.
+    /// Each phase and its time.
     pub fn phases(&self) -> Vec<(Phase, Duration)> {
-        let starts = self.starts();
-        let ends = starts.iter().skip(1).map(|(_, start)| *start).chain([Instant::now()]);
-        starts.iter().zip(ends).map(|(&(phase, start), end)| (phase, end - start)).collect()
+        self.stages().iter().map(|stage| (stage.phase, stage.time)).collect()
     }
 }

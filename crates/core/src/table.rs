@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ColumnType, Error, Generated, Generator, Identity, Name, Result, TableName};
+use crate::{ColumnType, Error, Generated, Generator, Identity, Name, Partitioning, Result, TableName};
 
 /// The most columns of a table.
 pub const MAX_COLUMNS: usize = 16_384;
@@ -24,6 +24,8 @@ pub struct Table {
     pub checks: Vec<Check>,
     /// What DISTRIBUTE BY said.
     pub distribution: Option<Distribution>,
+    /// What PARTITION BY RANGE said.
+    pub partitioning: Option<Partitioning>,
 }
 
 /// One column.
@@ -140,13 +142,15 @@ impl Check {
 impl Table {
     /// A table without constraints.
     pub fn new(name: TableName, columns: Vec<Column>) -> Self {
-        Self { name, columns, keys: Vec::new(), foreign_keys: Vec::new(), checks: Vec::new(), distribution: None }
+        let (keys, foreign_keys, checks, distribution, partitioning) = Default::default();
+        Self { name, columns, keys, foreign_keys, checks, distribution, partitioning }
     }
 
     /// The position of the column that `name` refers to.
     pub fn position(&self, name: &Name) -> Result<usize> {
-        name.find_in(self.columns.iter().map(|column| &column.name))
-            .ok_or_else(|| Error::refused(format!("table {} has no column {name}", self.name)))
+        name.find_in(self.columns.iter().map(|column| &column.name)).ok_or_else(|| {
+            Error::refused(format!("table {} has no column {name}", self.name)).coded(("SQL0206N", "42703"))
+        })
     }
 
     /// The keys that loads check, with their positions in [`Self::keys`].
@@ -235,6 +239,14 @@ impl Table {
         self.enforced_foreign_keys().next().is_some() || self.enforced_checks().next().is_some()
     }
 
+    /// Its ranges, if it has a part with this number, counted from 1.
+    pub fn with_part(&self, number: usize) -> Result<&Partitioning> {
+        let count = self.partitioning.as_ref().map_or(0, |partitioning| partitioning.parts.len());
+        let missing =
+            || Error::refused(format!("table {} has {count} parts by range, and no part {number}", self.name));
+        self.partitioning.as_ref().filter(|_| (1..=count).contains(&number)).ok_or_else(missing)
+    }
+
     /// The position of the identity column, and its numbers.
     pub fn identity(&self) -> Option<(usize, Identity)> {
         self.columns.iter().enumerate().find_map(|(position, column)| Some((position, column.identity()?)))
@@ -252,7 +264,9 @@ impl Table {
     /// Whether rows that were checked and stored for this definition suit another.
     pub fn takes_rows_like(&self, other: &Self) -> bool {
         let demands = |column: &Column| (column.ty, column.nullable, column.identity().is_some());
-        self.keys == other.keys && self.columns.iter().map(demands).eq(other.columns.iter().map(demands))
+        self.keys == other.keys
+            && self.partitioning.is_some() == other.partitioning.is_some()
+            && self.columns.iter().map(demands).eq(other.columns.iter().map(demands))
     }
 
     /// Refuses a definition that contradicts itself.

@@ -29,7 +29,7 @@ pub struct CursorSource {
     pub passes_text: Mutex<Vec<bool>>,
     /// How it is read.
     pub notes: Vec<String>,
-    fields: Mapping,
+    pub(crate) fields: Mapping,
     origin: Arc<Origin>,
     /// The batches that were read for the sample, and the others.
     rows: Mutex<(VecDeque<Batch>, Rows)>,

@@ -23,7 +23,7 @@ mod words;
 
 pub use codepage::CodePage;
 pub use cursor::CursorSource;
-pub use fixed::{Control, Framing, Mode};
+pub use fixed::{Control, Directions, Framing, Mode, Route, ShareLevel, without_sequence_numbers};
 pub use options::{Compression, Format, Method, Options, Rules, parse_delimiter};
 pub use source::LoadSource;
 pub use words::Words;

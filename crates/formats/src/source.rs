@@ -79,6 +79,28 @@ impl LoadSource {
         }
     }
 
+    /// Where it stands, while every split that it has given is confirmed, if another could go on from there.
+    pub fn bookmark(&self) -> Option<serde_json::Value> {
+        match &self.kind {
+            Kind::Delimited(source) => (!source.keeps_spellings()).then(|| source.0.bookmark()),
+            Kind::Ixf(source) => Some(source.bookmark()),
+            Kind::Fixed(source) => Some(source.bookmark()),
+            Kind::Parquet(source) => source.bookmark(),
+            Kind::Cursor(_) => None,
+        }
+    }
+
+    /// Goes on from where another source of the same files stood.
+    pub fn seek(&self, bookmark: serde_json::Value) -> Result<()> {
+        match &self.kind {
+            Kind::Delimited(source) => source.0.seek(bookmark),
+            Kind::Ixf(source) => source.seek(bookmark),
+            Kind::Fixed(source) => source.seek(bookmark),
+            Kind::Parquet(source) => source.seek(bookmark),
+            Kind::Cursor(_) => Err(longshore_core::Error::refused("a cursor cannot go on from the middle")),
+        }
+    }
+
     /// The source itself, if it is delimited text.
     pub fn delimited(&self) -> Option<&DelimitedSource> {
         if let Kind::Delimited(source) = &self.kind { Some(source) } else { None }
@@ -95,6 +117,18 @@ impl LoadSource {
                 source.reader.layouts.iter().find(|layout| layout.table == table).map_or(&[], |layout| &layout.intakes)
             }
         }
+    }
+
+    /// The columns of its first table that its first input has no field for.
+    pub fn lacking(&self) -> Vec<usize> {
+        let fields = match &self.kind {
+            Kind::Delimited(source) => &source.0.first.layout.layout.fields,
+            Kind::Ixf(source) => &source.first.layout.fields,
+            Kind::Fixed(source) => &source.reader.layouts[0].mapping,
+            Kind::Parquet(source) => source.fields(),
+            Kind::Cursor(source) => &source.fields,
+        };
+        (0..fields.len()).filter(|&column| fields[column].is_none()).collect()
     }
 
     /// The definition of one of its tables that did not exist. Some types are settled only once the

@@ -7,8 +7,10 @@
 
 use std::sync::Arc;
 
-use longshore_core::{Decoded, Result, Source, Split, parallel};
+use longshore_core::{Decoded, Error, Result, Source, Split, parallel};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::input::{Input, Inputs, Location};
 
@@ -63,6 +65,16 @@ pub trait Reader: Sync {
 
     /// Takes the notes of each split, in input order.
     fn confirm(&self, notes: Self::Notes) -> Result<()>;
+
+    /// What the notes so far have shown.
+    fn memory(&self) -> Value {
+        Value::Null
+    }
+
+    /// Takes that over from another reader of the same inputs.
+    fn recall(&self, _memory: Value) -> serde_json::Result<()> {
+        Ok(())
+    }
 }
 
 /// One or more inputs that load as one.
@@ -85,7 +97,7 @@ struct Cursor<L> {
 }
 
 /// Where the last confirmed split ended.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Confirmed {
     index: usize,
     offset: u64,
@@ -153,6 +165,29 @@ impl<R: Reader> Splits<R> {
         };
         let bytes = ranges.iter().map(length).sum();
         self.reader.decode(&ranges, bytes, true).or_else(|_| self.reader.decode(&ranges, bytes, false))
+    }
+
+    /// Where it stands, while every split that it has given is confirmed.
+    pub fn bookmark(&self) -> Value {
+        let cursor = self.cursor.lock();
+        let cut = cursor.open.as_ref().and_then(|(_, cut)| *cut);
+        json!([cursor.index, cut, *self.confirmed.lock(), self.reader.memory()])
+    }
+
+    /// Goes on from where another source of the same inputs stood.
+    pub fn seek(&self, bookmark: Value) -> Result<()> {
+        let (index, cut, confirmed, memory): (usize, Option<u64>, Confirmed, Value) =
+            serde_json::from_value(bookmark).map_err(Error::refused)?;
+        let feed = cut.map(|_| self.feed(index)).transpose()?;
+        // Compressed bytes can only be read through.
+        for feed in feed.iter().filter(|feed| feed.input.length().is_none()) {
+            for offset in (feed.start..confirmed.offset.min(cut.unwrap_or(0))).step_by(self.chunk as usize) {
+                feed.input.reaches(offset).map(|_| feed.input.release(offset))?;
+            }
+        }
+        (*self.cursor.lock(), *self.confirmed.lock()) =
+            (Cursor { index, open: feed.map(|feed| (feed, cut)) }, confirmed);
+        self.reader.recall(memory).map_err(Error::refused)
     }
 
     /// The records that start within some bytes after an offset of one input. Those of an input that

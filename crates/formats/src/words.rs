@@ -4,7 +4,7 @@
 
 use std::ops::RangeInclusive;
 
-use longshore_core::{DEFAULT_SCHEMA, Error, Name, Result, TableName};
+use longshore_core::{DEFAULT_SCHEMA, Error, Name, Result, SYNTAX, TableName};
 
 /// A text, and how far it has been read.
 #[derive(Clone, Copy)]
@@ -80,6 +80,16 @@ impl<'a> Words<'a> {
         self.rest
     }
 
+    /// What has been taken since `earlier`.
+    pub fn since(&self, earlier: Self) -> &'a str {
+        &earlier.rest[..earlier.rest.len() - self.rest.len()]
+    }
+
+    /// The same text, which now ends where `later` stands.
+    pub fn until(&self, later: Self) -> Self {
+        Self { text: &self.text[..self.text.len() - later.rest.len()], rest: later.since(*self) }
+    }
+
     /// Takes a file's name or a password: in quotes, or up to a blank or a comma.
     pub fn path(&mut self) -> Result<String> {
         let bare = self.rest.find(|c: char| c.is_whitespace() || c == ',').unwrap_or(self.rest.len());
@@ -106,9 +116,10 @@ impl<'a> Words<'a> {
 
     /// An error that points at the next word.
     pub fn refuse<T>(&self, problem: &str) -> Result<T> {
-        let line = self.text[..self.text.len() - self.rest.len()].split('\n').count();
+        let before = &self.text[..self.text.len() - self.rest.len()];
+        let (line, column) = (before.split('\n').count(), before.chars().rev().take_while(|&c| c != '\n').count() + 1);
         let found = if self.is_done() { "the end" } else { self.peek() };
-        Err(Error::refused(format!("{problem}; found {found:.40} on line {line}")))
+        Err(Error::refused(format!("{problem}; found {found:.40} on line {line}, column {column}")).coded(SYNTAX))
     }
 
     /// The rest of the current line, after the last word taken, if that is a comment.

@@ -1,19 +1,29 @@
-//! Making the values of generated columns, in input order, where a decoder has left NULLs.
+//! Making the values of generated columns, in input order, where a decoder has left NULLs. Only then is it known
+//! whether a row is within its table's ranges.
 
 use std::time::SystemTime;
 
 use arrow_array::{Array, ArrayRef, Scalar, new_null_array};
 use longshore_core::{
     Batch, Change, Column, ColumnType, CompileExpr, Decoded, Error, Generator, Identity, Reject, Result, RowExpr,
-    Source, Split, Table, Values,
+    Source, Split, SqlCode, Table, Values,
 };
 use longshore_formats::intake::{Filler, Intake};
 use longshore_formats::text::{now_as, read_value};
 use longshore_formats::{LoadSource, Rules};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use crate::load::duplicates::shown;
 
 /// Where Db2 ends a row's period.
 const END_OF_TIME: &str = "9999-12-30";
+
+pub const OUT_OF_RANGE: SqlCode = ("SQL0327N", "22525");
+const NOT_COMPUTED: SqlCode = ("SQL0802N", "22003");
+
+/// A row that cannot be completed, the column at fault, and why.
+type Fault = (usize, usize, SqlCode, String);
 
 /// What one table makes during a load.
 pub struct Generators {
@@ -21,12 +31,17 @@ pub struct Generators {
     /// Columns with the one value that they get.
     constants: Vec<(usize, ArrayRef)>,
     expressions: Vec<(usize, Box<dyn RowExpr>)>,
-    state: Mutex<State>,
+    state: Mutex<Made>,
+    /// The only part by range that takes rows, from 1.
+    part: Mutex<Option<usize>>,
 }
 
-#[derive(Default)]
-struct State {
+/// What has been made so far.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Made {
     rows: u64,
+    /// The identity's next number when this load first needed one.
+    first: Option<i128>,
     /// The identity's numbers, once this load has needed one.
     numbers: Option<Identity>,
     /// The identity value that is farthest along among those that were loaded.
@@ -50,7 +65,31 @@ impl Generators {
                 Some(_) => constants.push((position, read_value(column.ty, &now_as(column.ty, now))?)),
             }
         }
-        Ok(Self { table: table.clone(), constants, expressions, state: Mutex::default() })
+        Ok(Self { table: table.clone(), constants, expressions, state: Mutex::default(), part: Mutex::default() })
+    }
+
+    pub fn take_only(&self, part: Option<usize>) {
+        *self.part.lock() = part;
+    }
+
+    pub fn made(&self) -> Made {
+        *self.state.lock()
+    }
+
+    /// Goes on from what a stopped load had made, unless its numbers have gone to other rows since.
+    pub fn restore(&self, made: Made, take_turn: impl FnOnce() -> Result<Table>) -> Result<()> {
+        if made.first.is_some() && made.first != take_turn()?.identity().map(|(_, identity)| identity.next) {
+            return Err(Error::refused(format!(
+                "table {} has given out identity numbers since the load stopped; load it from the start",
+                self.table.name
+            )));
+        }
+        *self.state.lock() = made;
+        Ok(())
+    }
+
+    pub fn table(&self) -> &Table {
+        &self.table
     }
 
     /// The rows that have passed.
@@ -60,7 +99,7 @@ impl Generators {
 
     /// Has a table's identity go on beyond every number that this load has used.
     pub fn advance(&self, table: &mut Table) {
-        let State { numbers, farthest, .. } = *self.state.lock();
+        let Made { numbers, farthest, .. } = *self.state.lock();
         if let Some(mut identity) = numbers.or(table.identity().map(|(_, identity)| identity)) {
             farthest.inspect(|&used| identity.pass(used));
             table.set_next_identity(identity.next);
@@ -69,19 +108,18 @@ impl Generators {
 
     /// Fails if any row cannot be completed.
     pub fn complete_all(&self, batch: &mut Batch, take_turn: impl FnOnce() -> Result<Table>) -> Result<()> {
-        let Some((_, column, reason)) = self.complete(batch, take_turn)?.into_iter().next() else { return Ok(()) };
+        let Some((_, column, code, reason)) = self.complete(batch, take_turn)?.into_iter().next() else {
+            return Ok(());
+        };
         Err(Error::refused(format!(
             "column {} of table {}: {reason}",
             self.table.columns[column].name, self.table.name
-        )))
+        ))
+        .coded(code))
     }
 
-    /// Returns the rows for which an expression has no value, each with its column and the reason.
-    fn complete(
-        &self,
-        batch: &mut Batch,
-        take_turn: impl FnOnce() -> Result<Table>,
-    ) -> Result<Vec<(usize, usize, String)>> {
+    /// Returns the rows for which an expression has no value, or the table no range.
+    fn complete(&self, batch: &mut Batch, take_turn: impl FnOnce() -> Result<Table>) -> Result<Vec<Fault>> {
         if let Some((column, identity)) = self.table.identity() {
             self.number(batch, column, identity, take_turn)?;
         }
@@ -105,7 +143,19 @@ impl Generators {
             )?;
             batch.columns[*column] = arrow_select::concat::concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())
                 .map_err(Error::refused)?;
-            faults.extend(reasons.into_iter().map(|(row, reason)| (row, *column, reason)));
+            faults.extend(reasons.into_iter().map(|(row, reason)| (row, *column, NOT_COMPUTED, reason)));
+        }
+        if let Some(partitioning) = &self.table.partitioning {
+            let (columns, (parts, place)) = (
+                partitioning.positions(),
+                match *self.part.lock() {
+                    Some(part) => (part - 1..part, format!("part {part}, {}", partitioning.parts[part - 1].definition)),
+                    None => (0..partitioning.parts.len(), "every range of the table".into()),
+                },
+            );
+            let fault =
+                |row| (row, columns[0], OUT_OF_RANGE, format!("({}) is outside {place}", shown(batch, &columns, row)));
+            faults.extend(partitioning.outside(&batch.project(&columns), parts).into_iter().map(fault));
         }
         faults.sort_by_key(|fault| fault.0);
         faults.dedup_by_key(|fault| fault.0);
@@ -122,6 +172,7 @@ impl Generators {
         let (array, values, state) = (&batch.columns[column], batch.values(column), &mut *self.state.lock());
         if array.null_count() > 0 && state.numbers.is_none() {
             state.numbers = take_turn()?.identity().map(|(_, identity)| identity);
+            state.first = state.numbers.map(|identity| identity.next);
         }
         let mut numbers = Vec::with_capacity(array.null_count().min(1) * batch.rows);
         for row in 0..batch.rows {
@@ -197,6 +248,8 @@ fn compute(
 /// A source whose generated columns have their values.
 pub struct Generating<'a> {
     pub source: &'a LoadSource,
+    /// The records of that which are wanted.
+    pub splits: &'a dyn Source,
     pub tables: &'a [Generators],
     /// Makes this load the only one that numbers a table's rows, and gives the definition as it then is.
     pub take_turn: &'a (dyn Fn(usize) -> Result<Table> + Sync),
@@ -206,19 +259,19 @@ struct GeneratingSplit<'a>(&'a Generating<'a>, Box<dyn Split + 'a>);
 
 impl Source for Generating<'_> {
     fn next_split(&self) -> Result<Option<Box<dyn Split + '_>>> {
-        Ok(self.source.source().next_split()?.map(|split| Box::new(GeneratingSplit(self, split)) as _))
+        Ok(self.splits.next_split()?.map(|split| Box::new(GeneratingSplit(self, split)) as _))
     }
 
     fn progress(&self) -> (u64, Option<u64>) {
-        self.source.source().progress()
+        self.splits.progress()
     }
 
     fn skip(&self) -> Result<()> {
-        self.source.source().skip()
+        self.splits.skip()
     }
 
     fn cancel(&self) {
-        self.source.source().cancel();
+        self.splits.cancel();
     }
 }
 
@@ -228,7 +281,7 @@ impl Split for GeneratingSplit<'_> {
     }
 
     fn confirm(self: Box<Self>) -> Result<Decoded> {
-        let (Generating { source, tables, take_turn }, mut decoded) = (self.0, self.1.confirm()?);
+        let (Generating { source, tables, take_turn, .. }, mut decoded) = (self.0, self.1.confirm()?);
         for (index, (share, generators)) in decoded.shares.iter_mut().zip(*tables).enumerate() {
             generators.complete_all(&mut share.batch, || take_turn(index))?;
             let rows = &mut generators.state.lock().rows;
@@ -246,12 +299,7 @@ impl Split for GeneratingSplit<'_> {
 }
 
 /// Rejects rows that a decoder has accepted. They are kept without their generated values.
-fn reject(
-    decoded: &mut Decoded,
-    faults: Vec<(usize, usize, String)>,
-    table: &Table,
-    source: &LoadSource,
-) -> Result<()> {
+fn reject(decoded: &mut Decoded, faults: Vec<Fault>, table: &Table, source: &LoadSource) -> Result<()> {
     let mut given = decoded.batch.clone();
     for (array, _) in given
         .columns
@@ -261,17 +309,16 @@ fn reject(
     {
         *array = new_null_array(array.data_type(), given.rows);
     }
-    let ((records, origin), mut earlier) =
-        (source.records_of(&given, table), decoded.rejects.iter().map(|reject| reject.record).peekable());
-    let numbers: Vec<u64> = (0..).filter(|record| earlier.next_if_eq(record).is_none()).take(given.rows).collect();
+    let ((records, origin), numbers) = (source.records_of(&given, table), decoded.row_positions());
     decoded.batch = decoded.batch.clone().without(faults.iter().map(|fault| fault.0))?;
-    decoded.rejects.extend(faults.into_iter().map(|(row, column, reason)| Reject {
+    decoded.rejects.extend(faults.into_iter().map(|(row, column, (code, _), reason)| Reject {
         record: numbers[row],
         origin: origin.clone(),
         line: None,
         column: Some(table.columns[column].name.spelling().into()),
         value: None,
         reason,
+        code,
         bytes: records.get(row).to_vec(),
     }));
     decoded.rejects.sort_by_key(|reject| reject.record);

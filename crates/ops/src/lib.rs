@@ -8,6 +8,7 @@ mod integrity;
 mod load;
 pub mod moving;
 mod resources;
+pub mod status;
 mod tasks;
 
 pub use batches::cursor_of;
@@ -17,7 +18,8 @@ pub use integrity::{
     CheckRequest, Exceptions, Integrity, Plan, StepChecked, TableChecked, check_added, plan_live, run_live,
 };
 pub use load::{
-    Checking, Destination, DictionaryOption, LoadReport, LoadRequest, RejectLimit, TableReport, load, load_cursor,
+    Checking, Destination, DictionaryOption, LoadReport, LoadRequest, OnRejects, OpenCursor, RejectLimit, Stopped,
+    TableReport, load, load_cursor, load_parts, stopped_loads, terminate,
 };
-pub use resources::Resources;
-pub use tasks::{TasksReport, TasksRequest, run_tasks};
+pub use resources::{Resources, state_folder};
+pub use tasks::{TASKS_VARIABLE, TasksReport, TasksRequest, run_tasks};

@@ -1,6 +1,7 @@
-//! How many threads and how much memory a command may use.
+//! What a command may use: threads, memory, and a folder of its user's.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
 use longshore_core::{Error, Result};
 use longshore_store::Budget;
@@ -12,6 +13,12 @@ const USUAL_PER_THREAD: u64 = 64 << 20;
 const MOST_THREADS: usize = 1024;
 /// What a worker holds, in chunks: the text, its columns, and their pages.
 const CHUNKS_PER_WORKER: usize = 8;
+
+/// Where this user's commands keep what lasts from one to the next.
+pub fn state_folder() -> PathBuf {
+    let usual = || std::env::home_dir().unwrap_or_default().join(".local/state");
+    std::env::var_os("XDG_STATE_HOME").map_or_else(usual, PathBuf::from).join("longshore")
+}
 
 /// What a user allows a command.
 #[derive(Clone, Copy, Debug, Default)]

@@ -5,10 +5,10 @@
 //! with other headers get numbered files of their own.
 
 use std::fmt;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 
-use longshore_core::{Origin, Reject, Result};
+use longshore_core::{Reject, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::staged::{StagedFile, is_special};
 
@@ -39,9 +39,17 @@ pub struct RejectFiles {
     path: PathBuf,
     /// The first file of records, until it gets one.
     unused: Option<StagedFile>,
-    /// Each with an origin whose preamble its records share.
-    records: Vec<(Arc<Origin>, StagedFile)>,
+    /// Each with the preamble and the epilogue that its records share.
+    records: Vec<([Vec<u8>; 2], StagedFile)>,
     reasons: Option<StagedFile>,
+    examples: Vec<String>,
+}
+
+/// What [`RejectFiles::save`] has copied.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SavedRejects {
+    records: Vec<([Vec<u8>; 2], u64)>,
+    reasons: Option<u64>,
     examples: Vec<String>,
 }
 
@@ -61,18 +69,50 @@ impl RejectFiles {
         if is_special(&self.path) { self.path.clone() } else { self.path.with_added_extension(suffix) }
     }
 
+    fn next_file(&mut self) -> Result<StagedFile> {
+        let number = self.records.len() + 1;
+        let path = if number == 1 { self.path.clone() } else { self.sibling(&number.to_string()) };
+        self.unused.take().map_or_else(|| StagedFile::create(path), Ok)
+    }
+
+    /// Copies what has been kept to a folder, from which a later load can go on.
+    pub fn save(&mut self, folder: &Path) -> Result<SavedRejects> {
+        let save = |(number, (ends, file)): (usize, &mut ([Vec<u8>; 2], StagedFile))| {
+            Ok((ends.clone(), file.save(&folder.join(number.to_string()))?))
+        };
+        Ok(SavedRejects {
+            records: self.records.iter_mut().enumerate().map(save).collect::<Result<_>>()?,
+            reasons: self.reasons.as_mut().map(|file| file.save(&folder.join("reasons"))).transpose()?,
+            examples: self.examples.clone(),
+        })
+    }
+
+    /// Begins with those copies.
+    pub fn restore(&mut self, saved: SavedRejects, folder: &Path) -> Result<()> {
+        for (number, (ends, length)) in saved.records.into_iter().enumerate() {
+            let mut file = self.next_file()?;
+            file.restore(&folder.join(number.to_string()), length)?;
+            self.records.push((ends, file));
+        }
+        if let Some(length) = saved.reasons {
+            let file = StagedFile::create(self.sibling("reasons.csv"))?;
+            self.reasons.insert(file).restore(&folder.join("reasons"), length)?;
+        }
+        self.examples = saved.examples;
+        Ok(())
+    }
+
     /// Keeps some rejects.
     pub fn keep(&mut self, rejects: &[Reject]) -> Result<()> {
         let mut reasons = Vec::new();
         for reject in rejects {
             let preamble = &reject.origin.preamble;
             let position =
-                self.records.iter().position(|(known, _)| known.preamble == *preamble).unwrap_or(self.records.len());
+                self.records.iter().position(|(known, _)| known[0] == *preamble).unwrap_or(self.records.len());
             if position == self.records.len() {
-                let path = if position == 0 { self.path.clone() } else { self.sibling(&(position + 1).to_string()) };
-                let mut file = self.unused.take().map_or_else(|| StagedFile::create(path), Ok)?;
+                let mut file = self.next_file()?;
                 file.write(preamble)?;
-                self.records.push((reject.origin.clone(), file));
+                self.records.push(([preamble.clone(), reject.origin.epilogue.into()], file));
             }
             self.records[position].1.write(&reject.bytes)?;
             write_reason(reject, &mut reasons);
@@ -97,7 +137,7 @@ impl RejectFiles {
         let records = self
             .records
             .drain(..)
-            .map(|(origin, mut file)| file.write(origin.epilogue).and_then(|()| file.finish()))
+            .map(|([_, epilogue], mut file)| file.write(&epilogue).and_then(|()| file.finish()))
             .collect::<Result<_>>()?;
         self.reasons.take().map(|reasons| Ok(RejectPaths { records, reasons: reasons.finish()? })).transpose()
     }

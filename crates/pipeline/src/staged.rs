@@ -1,9 +1,9 @@
 //! An output file that takes its name only when it is whole.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use longshore_core::{Error, IoContext, Result, writeback};
@@ -21,6 +21,8 @@ pub struct StagedFile {
     /// The bytes written, and those of them that the disk has been told to start on.
     length: u64,
     started: u64,
+    /// The bytes that a spare copy has.
+    saved: u64,
 }
 
 /// Whether a path is a device or a pipe, such as `/dev/null`, or `-` for standard output.
@@ -59,7 +61,7 @@ impl StagedFile {
             Ok((file, Some(draft)))
         };
         let (file, draft) = open().doing("create", &path)?;
-        Ok(Self { path, file: BufWriter::with_capacity(1 << 16, file), draft, length: 0, started: 0 })
+        Ok(Self { path, file: BufWriter::with_capacity(1 << 16, file), draft, length: 0, started: 0, saved: 0 })
     }
 
     /// Appends bytes.
@@ -72,6 +74,31 @@ impl StagedFile {
             self.started = flushed;
         }
         Ok(())
+    }
+
+    /// Brings a durable copy up to date, and returns its length. What a pipe has taken needs none.
+    pub fn save(&mut self, copy: &Path) -> Result<u64> {
+        let mut save = || {
+            self.file.flush()?;
+            let Some(draft) = self.draft.as_ref().filter(|_| self.saved < self.length) else { return Ok(self.saved) };
+            let (mut from, mut to) =
+                (File::open(draft)?, File::options().create(true).write(true).truncate(false).mode(0o600).open(copy)?);
+            [&mut from, &mut to].into_iter().try_for_each(|file| file.seek(SeekFrom::Start(self.saved)).map(drop))?;
+            self.saved += io::copy(&mut from, &mut to)?;
+            to.sync_all().map(|()| self.saved)
+        };
+        save().doing("write", copy)
+    }
+
+    /// Begins with so many bytes of such a copy.
+    pub fn restore(&mut self, copy: &Path, length: u64) -> Result<()> {
+        if length > 0 {
+            self.length = File::open(copy)
+                .and_then(|copy| io::copy(&mut copy.take(length), &mut self.file))
+                .doing("read", copy)?;
+            self.saved = length;
+        }
+        if self.length == length { Ok(()) } else { Err(Error::damaged(copy, "it is cut off")) }
     }
 
     /// The bytes written so far.

@@ -9,12 +9,15 @@ use longshore_core::{
     Changes, Decoded, Error, Place, Progress, RecordNumbers, Reject, Result, Source, Split, Target, parallel,
 };
 use parking_lot::{Condvar, Mutex};
+use serde::{Deserialize, Serialize};
 
 /// What has passed through the pipeline.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counts {
     /// Records, accepted or not.
     pub read: u64,
+    /// Records that were passed over on purpose.
+    pub skipped: u64,
     /// Records that were not accepted.
     pub rejected: u64,
     /// Values that were accepted in another form.
@@ -23,6 +26,13 @@ pub struct Counts {
     pub null_rows: u64,
     /// Bytes of input, after decompression.
     pub bytes: u64,
+}
+
+impl Counts {
+    /// The records that were accepted.
+    pub fn accepted(self) -> u64 {
+        self.read - self.skipped - self.rejected
+    }
 }
 
 /// Takes each split's rejects in input order. An error ends the run.
@@ -53,7 +63,19 @@ pub fn run<'a>(
     on_rejects: &'a mut OnRejects<'a>,
     progress: &'a Progress,
 ) -> Result<Counts> {
-    let gate = Mutex::new(Gate { turn: 0, counts: Counts::default(), failure: None, on_rejects });
+    run_after(Counts::default(), source, target, threads, on_rejects, progress)
+}
+
+/// The same for records that follow others, whose numbers and counts they continue.
+pub fn run_after<'a>(
+    counts: Counts,
+    source: &'a dyn Source,
+    target: &dyn Target,
+    threads: usize,
+    on_rejects: &'a mut OnRejects<'a>,
+    progress: &'a Progress,
+) -> Result<Counts> {
+    let gate = Mutex::new(Gate { turn: 0, counts, failure: None, on_rejects });
     let run = Run { source, next: Mutex::new(Some(0)), gate, passed: Condvar::new(), progress };
     parallel::on_threads(threads, || {
         if let Err(failure) = run.work(target) {
@@ -96,11 +118,13 @@ impl<'a> Run<'a> {
             return Ok(None);
         }
         let (mut decoded, before) = (split?.confirm()?, gate.counts);
-        decoded.rejects.iter_mut().for_each(|reject| reject.record += before.read + 1);
+        let first = before.read + decoded.skipped + 1;
+        decoded.rejects.iter_mut().for_each(|reject| reject.record += first);
         (gate.on_rejects)(&decoded.rejects)?;
         let (rows, rejected) = (decoded.batch.rows as u64, decoded.rejects.len() as u64);
         gate.counts = Counts {
-            read: before.read + rows + rejected,
+            read: before.read + decoded.skipped + rows + rejected,
+            skipped: before.skipped + decoded.skipped,
             rejected: before.rejected + rejected,
             changed: before.changed,
             null_rows: before.null_rows + decoded.batch.null_rows() as u64,
@@ -109,12 +133,12 @@ impl<'a> Run<'a> {
         gate.counts.changed += decoded.changed;
         let (done, total) = self.source.progress();
         self.progress.set(done, total);
-        self.progress.add_rows(rows + rejected);
+        self.progress.set_rows(gate.counts.read, gate.counts.rejected);
         gate.turn += 1;
         self.passed.notify_all();
         drop(gate);
-        let records = record_numbers(&mut decoded, before.read + 1);
-        Ok(Some((decoded, Place { sequence, rows_before: before.read - before.rejected, records })))
+        let records = record_numbers(&mut decoded, first);
+        Ok(Some((decoded, Place { sequence, rows_before: before.accepted(), records })))
     }
 }
 

@@ -9,7 +9,7 @@ use percent_encoding::percent_decode_str;
 use crate::Aliases;
 
 /// A Longshore database's folder, or a live database. It never shows its password.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Address {
     /// A folder.
     Folder(PathBuf),
@@ -46,6 +46,16 @@ impl Address {
             Self::Live(text, known) => Self::Live(text, credentials.or(known)),
             folder => folder,
         }
+    }
+
+    /// The user and password that were given apart from it.
+    pub fn credentials(&self) -> Option<(String, String)> {
+        if let Self::Live(_, credentials) = self { credentials.clone() } else { None }
+    }
+
+    /// Whether its own text says who connects.
+    pub fn names_user(&self) -> bool {
+        matches!(self, Self::Live(text, _) if ["@", "uid=", "user="].iter().any(|mark| text.to_lowercase().contains(mark)))
     }
 
     /// The folder, for a command that works only on one.

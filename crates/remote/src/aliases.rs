@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::Address;
 
 /// The aliases, and Db2's nodes, which are names for servers. Both match in any case.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Aliases {
     databases: BTreeMap<String, String>,
     /// The host and port of each node, by its name in upper case.

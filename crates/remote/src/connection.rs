@@ -56,11 +56,23 @@ pub struct LoadCounters {
     pub committed: u64,
 }
 
+/// What a statement has given: any result's headings and rows, and any count of the rows that it has changed.
+#[derive(Default)]
+pub struct Answer {
+    pub labels: Vec<String>,
+    pub rows: Vec<Row>,
+    pub changed: Option<u64>,
+}
+
 pub trait Connection: Send {
     fn dialect(&self) -> Dialect;
 
     /// Runs a statement. If there are `parameters`, each has a `?` in it, and nothing else is one.
-    fn query(&mut self, sql: &str, parameters: &[&str]) -> Result<Vec<Row>>;
+    fn answer(&mut self, sql: &str, parameters: &[&str]) -> Result<Answer>;
+
+    fn query(&mut self, sql: &str, parameters: &[&str]) -> Result<Vec<Row>> {
+        self.answer(sql, parameters).map(|answer| answer.rows)
+    }
 
     fn describe(&mut self, query: &str) -> Result<Vec<Field>>;
 
@@ -118,6 +130,8 @@ pub struct Server {
     pub address: Address,
     /// Its kind of SQL.
     pub dialect: Dialect,
+    /// The statements that each connection starts with.
+    settings: Vec<String>,
     idle: Mutex<Vec<Box<dyn Connection>>>,
     /// The snapshot that all queries read, if there is one, and the connection that keeps it.
     pub(crate) snapshot: Mutex<Option<(String, Box<dyn Connection>)>>,
@@ -144,7 +158,7 @@ impl Field {
     }
 }
 
-fn connect(address: &Address) -> Result<Box<dyn Connection>> {
+fn connect(address: &Address, settings: &[String]) -> Result<Box<dyn Connection>> {
     let Address::Live(text, credentials) = address else {
         return Err(Error::usage(format!("{address} is not a live database")));
     };
@@ -152,16 +166,25 @@ fn connect(address: &Address) -> Result<Box<dyn Connection>> {
         true => postgres::connect(text, credentials.as_ref()).map(|connection| Box::new(connection) as _),
         false => odbc::connect(text, credentials.as_ref()).map(|connection| Box::new(connection) as _),
     };
-    opened.map_err(|error| error.within(format_args!("cannot connect to {address}")))
+    let set = |mut connection: Box<dyn Connection>| {
+        settings.iter().try_for_each(|sql| connection.execute(sql)).map(|()| connection)
+    };
+    opened.and_then(set).map_err(|error| error.within(format_args!("cannot connect to {address}")))
 }
 
 impl Server {
     /// Connects.
     pub fn open(address: &Address) -> Result<Arc<Self>> {
-        let first = connect(address)?;
+        Self::open_with(address, Vec::new())
+    }
+
+    /// The same, with statements such as SET that every connection is to start with.
+    pub fn open_with(address: &Address, settings: Vec<String>) -> Result<Arc<Self>> {
+        let first = connect(address, &settings)?;
         Ok(Arc::new(Self {
             address: address.clone(),
             dialect: first.dialect(),
+            settings,
             idle: Mutex::new(vec![first]),
             snapshot: Mutex::default(),
         }))
@@ -173,7 +196,7 @@ impl Server {
     }
 
     pub(crate) fn connect(&self) -> Result<Box<dyn Connection>> {
-        connect(&self.address)
+        connect(&self.address, &self.settings)
     }
 
     pub(crate) fn take(&self) -> Result<Box<dyn Connection>> {

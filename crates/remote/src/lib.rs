@@ -13,6 +13,7 @@ mod dialect;
 mod odbc;
 mod postgres;
 mod read;
+mod relay;
 mod write;
 
 pub use address::Address;
@@ -22,4 +23,5 @@ pub use connection::{Field, Server};
 pub use dialect::Dialect;
 pub use odbc::prepare_environment;
 pub use read::{Reading, read};
+pub use relay::Relay;
 pub use write::{Db2Load, Refusal, RemoteTable, Sink, Writing};

@@ -40,7 +40,7 @@ pub fn open(
         Selection::Query(query) => query.clone(),
     };
     let [statement] = &statements(&query)?[..] else { return Err(Error::usage("give exactly one query")) };
-    Session::new(path.clone(), resources).cursor(statement)
+    Session::on(path, resources).cursor(statement)
 }
 
 /// The alias that a query's tables are named with, if any is, and the query without it.

@@ -8,7 +8,7 @@ use longshore_ops::moving::{Definitions, Languages};
 use longshore_store::Database;
 
 use crate::words::Words;
-use crate::{Session, compile, ddl, statements};
+use crate::{Script, Session, compile, ddl, utility};
 
 /// What a move needs of SQL.
 pub const LANGUAGES: Languages = Languages { compile, define };
@@ -17,21 +17,21 @@ pub const LANGUAGES: Languages = Languages { compile, define };
 fn define(scripts: &[PathBuf]) -> Result<Definitions> {
     let scratch = tempfile::tempdir().doing("create a folder in", std::env::temp_dir())?;
     let (database, mut session) =
-        (Database::open_or_create(scratch.path())?, Session::new(scratch.path().into(), Resources::default()));
+        (Database::open_or_create(scratch.path())?, Session::on(scratch.path(), Resources::default()));
     session.is_forgiving = true;
     for path in scripts {
         let text = std::fs::read_to_string(path).doing("read", path)?;
-        for statement in
-            statements(text.trim_start_matches('\u{FEFF}')).map_err(|error| error.within(path.display()))?
-        {
-            let (schema, place) = (session.schema.clone(), format!("{}, line {}", path.display(), statement.line()));
-            let words = Words::new(&statement, &schema);
-            if statement.utility.is_some()
-                || words.sees(&["SELECT", "INSERT", "UPDATE", "DELETE", "RUNSTATS", "EXPORT", "IMPORT"])
+        for piece in Script::new(&text) {
+            let (schema, place) = (session.schema.clone(), format!("{}, line {}", path.display(), piece.line()));
+            let first = longshore_formats::Words::new(piece.text);
+            if first.sees(&["CONNECT", "TERMINATE", "DISCONNECT"]) {
+            } else if utility::is_one(first, false) || first.sees(&["SELECT", "INSERT", "UPDATE", "DELETE", "RUNSTATS"])
             {
                 session.skipped.push(format!("the statement at {place}"));
             } else {
-                ddl::execute(words, &mut session).map_err(|error| error.within(place))?;
+                let defined =
+                    piece.statement().and_then(|statement| ddl::execute(Words::new(&statement, &schema), &mut session));
+                defined.map_err(|error| error.within(place))?;
             }
         }
     }

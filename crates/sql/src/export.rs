@@ -15,6 +15,6 @@ impl Session {
             return Err(Error::usage("to export from another database, name it with --db"));
         }
         let cursor = self.cursor(statement)?;
-        longshore_ops::export(cursor.rows, cursor.table, request, progress)
+        longshore_ops::export(&self.database, cursor.rows, cursor.table, request, progress)
     }
 }

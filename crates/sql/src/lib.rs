@@ -1,57 +1,49 @@
 //! SQL on a Longshore database. Definitions are parsed here, in Db2's dialect, and go straight to
 //! the store. Queries are planned and run by DataFusion, and feed the statements that edit rows.
 
+mod connection;
 pub mod cursor;
 mod ddl;
 mod definitions;
 mod edit;
 mod export;
+mod outcome;
 mod query;
 mod script;
 mod utility;
 mod words;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+pub use connection::Connection;
 pub use cursor::Selection;
 pub use definitions::LANGUAGES;
-use longshore_core::{Batch, Changes, Column, ColumnType, DEFAULT_SCHEMA, Name, Result, SqlCode};
-use longshore_ops::{LoadReport, LoadRequest, Resources};
+use longshore_core::{Changes, ColumnType, DEFAULT_SCHEMA, Name, Result, SqlCode};
+use longshore_ops::Resources;
+use longshore_remote::{Address, Relay};
 use longshore_store::Database;
+pub use outcome::{Loaded, Outcome, ResultSink};
 use parking_lot::Mutex;
 pub use query::compile;
-pub use script::{Statement, is_complete, statements};
-pub use utility::integrity;
+pub use script::{Piece, Script, Statement, is_complete, statements};
+pub use utility::messages::clock;
+pub use utility::{integrity, zos};
 use words::Words;
 
-/// Takes a query's result as it arrives.
-pub trait ResultSink {
-    /// The columns, before any rows.
-    fn begin(&mut self, columns: &[Column]) -> Result<()>;
-
-    /// More rows.
-    fn rows(&mut self, batch: &Batch) -> Result<()>;
-
-    /// The result is complete.
-    fn end(&mut self) -> Result<()>;
-}
-
-/// A LOAD statement that has run.
-pub struct Loaded {
-    /// What it asked for.
-    pub request: LoadRequest,
-    /// What became of that.
-    pub report: LoadReport,
-    /// The file that its messages are to be added to.
-    pub messages: Option<PathBuf>,
-}
-
-/// Runs statements on one database. Each commits by itself.
+/// Runs statements on one database at a time. Each commits by itself.
 pub struct Session {
-    /// The database's folder, which the first CREATE makes.
+    /// Its database, and what has been declared and set on that.
+    connection: Connection,
+    /// The database that it has while no CONNECT names another.
+    home: Option<Address>,
+    /// The folder of the present one, which the first CREATE makes.
     database: PathBuf,
+    /// The way to a live one, once it has been used.
+    relay: Option<Relay>,
+    /// Whether that has a transaction that a user has begun.
+    in_transaction: bool,
     resources: Resources,
     /// Kept from one query to the next.
     opened: Mutex<Option<Arc<Database>>>,
@@ -61,63 +53,83 @@ pub struct Session {
     schema: Name,
     /// What distinct types stand for, by their folded names.
     types: HashMap<String, ColumnType>,
-    /// The declared cursors, by their folded names.
-    cursors: HashMap<String, utility::cursors::Declared>,
     /// What statements have defined that Longshore does not have.
     pub skipped: Vec<String>,
-    /// Whether a view or a check that cannot be planned is skipped too, and not an error.
+    /// Whether what cannot be planned, called or connected to is skipped too, and not an error.
     pub is_forgiving: bool,
+    /// Whether CONNECT and CREATE DATABASE are passed over, so that a script runs on the database that a user has named.
+    pub stays: bool,
+    /// Prints a utility's messages, unless it names a file for them.
+    pub console: Option<fn(&str)>,
     /// What statements that succeeded have warned of.
     pub warnings: Vec<(SqlCode, String)>,
     /// How statements have read other databases.
     pub notes: Vec<String>,
-    /// What LOAD statements have done.
-    pub loads: Vec<Loaded>,
     /// The values that statements have stored in another form.
     pub changed: Changes,
 }
 
 impl Session {
-    /// A session on the database in a folder.
-    pub fn new(database: PathBuf, resources: Resources) -> Self {
-        let (opened, engine, types, cursors, skipped, is_forgiving, warnings, notes, loads, changed) =
-            Default::default();
+    /// A session that has this database, if any, while it is not connected to another.
+    pub fn new(home: Option<Address>, resources: Resources) -> Self {
+        let (connection, database, relay, in_transaction, opened, engine, types) = Default::default();
+        let (skipped, is_forgiving, stays, console, warnings, notes, changed) = Default::default();
         let schema = Name::plain(DEFAULT_SCHEMA);
-        Self {
+        let mut session = Self {
+            connection,
+            home,
             database,
+            relay,
+            in_transaction,
             resources,
             opened,
             engine,
             schema,
             types,
-            cursors,
             skipped,
             is_forgiving,
+            stays,
+            console,
             warnings,
             notes,
-            loads,
             changed,
-        }
+        };
+        session.adopt(Connection::default());
+        session
+    }
+
+    /// One on the database in a folder.
+    pub fn on(folder: &Path, resources: Resources) -> Self {
+        Self::new(Some(Address::Folder(folder.into())), resources)
     }
 
     fn warn(&mut self, code: SqlCode, text: String) {
         self.warnings.push((code, text));
     }
 
-    /// Runs a statement. A query's result goes to `sink`; anything else may say what it did.
-    pub fn execute(&mut self, statement: &Statement, sink: &mut dyn ResultSink) -> Result<Option<String>> {
-        let schema = self.schema.clone();
+    /// Whether a statement is one of Db2's commands, and not SQL.
+    pub fn is_command(&self, piece: &Piece) -> bool {
+        utility::is_one(longshore_formats::Words::new(piece.text), self.is_live())
+    }
+
+    /// Runs a statement. Any rows that it gives go to `sink`.
+    pub fn execute(&mut self, piece: &Piece, sink: &mut dyn ResultSink) -> Result<Outcome> {
+        if self.is_command(piece) {
+            self.end_transaction()?;
+            return utility::execute(piece, self, sink);
+        } else if let Address::Live(..) = self.address()? {
+            return self.pass_on(piece.text, sink);
+        }
+        let (statement, schema) = (&piece.statement()?, self.schema.clone());
         let mut words = Words::new(statement, &schema);
-        if let Some(text) = &statement.utility {
-            utility::execute(text, self)
-        } else if words.sees(&["SELECT", "WITH", "VALUES", "EXPLAIN", "("]) {
-            query::execute(statement, self, sink).map(|()| None)
+        if words.sees(&["SELECT", "WITH", "VALUES", "EXPLAIN", "("]) {
+            query::execute(statement, self, sink).map(|()| Outcome::Rows)
         } else if words.sees(edit::STARTS) && !words.sees(edit::NOT_STARTS) {
-            edit::execute(words, self).map(Some)
+            edit::execute(words, self)
         } else if words.take_any(&["SET INTEGRITY", "SET CONSTRAINTS"]) {
-            integrity::set(words, self).map(Some)
+            integrity::set(words, self).map(|said| Outcome::Done(Some(said)))
         } else {
-            ddl::execute(words, self)
+            ddl::execute(words, self).map(Outcome::Done)
         }
     }
 }

@@ -6,33 +6,48 @@
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
-use longshore_core::{Error, Result};
+use longshore_core::{Error, Result, SYNTAX};
 
 const SET_TERMINATOR: &str = "--#SET TERMINATOR";
-const UTILITIES: [&str; 4] = ["LOAD", "DECLARE", "CATALOG", "UNCATALOG"];
+/// In these, a file's name has no quotes, and a delimiter may be any character.
+const WITH_FILES: [&str; 3] = ["LOAD", "IMPORT", "EXPORT"];
 /// Any character may follow these modifiers.
 const DELIMITERS: [&str; 3] = ["COLDEL", "CHARDEL", "DECPT"];
 const ROUTINES: [&str; 5] = ["TRIGGER", "PROCEDURE", "FUNCTION", "METHOD", "MODULE"];
 
-/// The tokens of one statement, of which there is at least one.
+/// The text of one statement, from its first word on.
+#[derive(Clone, Copy)]
+pub struct Piece<'a> {
+    /// That text, without its terminator.
+    pub text: &'a str,
+    /// The line and the column of its script, from 0, at which it starts.
+    origin: (u64, u64),
+    /// Whether it had a terminator.
+    pub is_ended: bool,
+    /// Whether it has a BEGIN without an END.
+    is_open: bool,
+}
+
+/// A script that is being cut.
+pub struct Script<'a> {
+    rest: &'a str,
+    origin: (u64, u64),
+    /// What ends a statement. With none, a line does unless it ends with a backslash.
+    pub terminator: Option<String>,
+}
+
+/// The tokens of one SQL statement, of which there is at least one.
 pub struct Statement {
     pub(crate) tokens: Vec<TokenWithSpan>,
-    /// The text of a utility's statement, which is not SQL. Only its first word is then a token.
-    pub(crate) utility: Option<String>,
 }
 
 impl Statement {
     pub(crate) fn of(tokens: Vec<TokenWithSpan>) -> Self {
-        Self { tokens, utility: None }
+        Self { tokens }
     }
 
     pub(crate) fn parser(&self) -> Parser<'static> {
         Parser::new(&GenericDialect).with_tokens_with_locations(self.tokens.clone())
-    }
-
-    /// The line of its script on which it starts.
-    pub fn line(&self) -> u64 {
-        self.tokens[0].span.start.line
     }
 }
 
@@ -43,6 +58,7 @@ fn piece_length(text: &str) -> Option<usize> {
     match text.chars().next()? {
         '-' if text.starts_with("--") => text.find('\n').or(Some(text.len())),
         '/' if text.starts_with("/*") => until(2, "*/"),
+        '$' if text.starts_with("$$") => until(2, "$$"),
         '\'' | '"' => until(1, &text[..1]),
         first if is_in_word(first) => text.find(|c| !is_in_word(c)).or(Some(text.len())),
         other => Some(other.len_utf8()),
@@ -62,9 +78,13 @@ struct Blocks<'a> {
 impl<'a> Blocks<'a> {
     fn see(&mut self, word: &'a str) {
         let is = |word: &str, keywords: &[&str]| keywords.iter().any(|keyword| word.eq_ignore_ascii_case(keyword));
-        self.is_load |= self.words == 0 && is(word, &["LOAD"]);
+        self.is_load = self.is_load && !is(word, &["SELECT"]) || self.words == 0 && is(word, &WITH_FILES);
         self.is_routine |= self.words == 0 && is(word, &["BEGIN"])
             || is(word, &ROUTINES) && is(self.previous, &["CREATE", "REPLACE", "ALTER"]);
+        // That BEGIN was of a transaction.
+        if self.words == 1 && is(self.previous, &["BEGIN"]) && is(word, &["TRANSACTION", "WORK", "ISOLATION", "READ"]) {
+            (self.is_routine, self.depth) = (false, 0);
+        }
         match is(self.previous, &["END"]) {
             _ if !self.is_routine || is(self.previous, &["."]) => {}
             // That END closed something that has no BEGIN.
@@ -88,84 +108,160 @@ pub fn is_complete(mut text: &str) -> bool {
     is_ended && text.is_empty()
 }
 
-/// The statements of a script. If its last character is `@`, that is its terminator.
-pub fn statements(script: &str) -> Result<Vec<Statement>> {
-    let last = script
-        .lines()
-        .rev()
-        .map(str::trim)
-        .find(|line| !line.is_empty() && !line.starts_with("--"))
-        .unwrap_or_default();
-    let mut terminator = if last.ends_with('@') && !script.contains(SET_TERMINATOR) { "@" } else { ";" };
-    let (mut statements, mut blocks, mut start, mut at) = (Vec::new(), Blocks::default(), 0, 0);
-    // The line and the column, from 0, at which the current statement's text starts.
-    let mut origin = (0, 0);
-    loop {
-        let rest = &script[at..];
-        let ends_line = |after: &str| {
-            after.lines().next().is_none_or(|rest| rest.trim().is_empty() || rest.trim().starts_with("--"))
-        };
-        let ends = rest
-            .strip_prefix(terminator)
-            .is_some_and(|after| if terminator == ";" { blocks.depth == 0 } else { ends_line(after) });
-        let is_delimiter = blocks.is_load
-            && DELIMITERS
-                .iter()
-                .any(|word| blocks.previous.eq_ignore_ascii_case(word) && script[..at].ends_with(blocks.previous));
-        // In a file's name, /* starts no comment.
-        let literal = (is_delimiter || blocks.is_load && rest.starts_with('/'))
-            .then(|| if rest.starts_with("''") { Some(2) } else { rest.chars().next().map(char::len_utf8) });
-        let ends = ends && literal.is_none();
-        let Some(length) = literal.unwrap_or_else(|| piece_length(rest)).filter(|_| !ends) else {
-            let end = if ends { at } else { script.len() };
-            statements.extend(tokenize(&script[start..end], origin)?);
-            if !ends {
-                return match statements.last().filter(|_| blocks.depth > 0 && terminator == ";") {
-                    Some(open) => {
-                        Err(Error::refused(format!("the statement at line {} has a BEGIN without an END", open.line())))
-                    }
-                    None => Ok(statements),
-                };
-            }
-            at += terminator.len();
-            for character in script[start..at].chars() {
-                origin = if character == '\n' { (origin.0 + 1, 0) } else { (origin.0, origin.1 + 1) };
-            }
-            (start, blocks) = (at, Blocks::default());
-            continue;
-        };
-        let piece = &rest[..length];
-        match piece.strip_prefix(SET_TERMINATOR).map(str::trim) {
-            Some(stated) if !stated.is_empty() => terminator = stated,
-            _ if piece.trim().is_empty() || piece.starts_with("--") || piece.starts_with("/*") => {}
-            _ => blocks.see(piece),
+/// How far some text is blank or a comment at its start, if it is.
+fn comment_length(text: &str) -> Option<usize> {
+    let is_blank = text.starts_with(|c: char| c.is_whitespace() || c == '\x1A');
+    piece_length(text).filter(|_| is_blank || text.starts_with("--") || text.starts_with("/*"))
+}
+
+impl<'a> Script<'a> {
+    /// One that says itself what its terminator is, or else has `@` if that is its last character, or else semicolons.
+    pub fn new(text: &'a str) -> Self {
+        let last = text.lines().rev().map(str::trim).find(|line| !line.is_empty() && !line.starts_with("--"));
+        let has_ats = last.is_some_and(|last| last.ends_with('@')) && !text.contains(SET_TERMINATOR);
+        Self::ended_by(text, Some(if has_ats { "@" } else { ";" }.into()))
+    }
+
+    /// One with this terminator, until it names another.
+    pub fn ended_by(text: &'a str, terminator: Option<String>) -> Self {
+        Self { rest: text.trim_start_matches('\u{FEFF}'), origin: (0, 0), terminator }
+    }
+
+    fn pass(&mut self, bytes: usize) {
+        let (passed, rest) = self.rest.split_at(bytes);
+        let step = |(line, column), c| if c == '\n' { (line + 1, 0) } else { (line, column + 1) };
+        (self.origin, self.rest) = (passed.chars().fold(self.origin, step), rest);
+    }
+
+    /// The length of the next statement and of its terminator, if it has one.
+    fn measure(&self, terminator: &str, blocks: &mut Blocks<'a>) -> (usize, Option<usize>) {
+        let mut at = 0;
+        loop {
+            let (before, rest) = self.rest.split_at(at);
+            let ends_line = |after: &str| {
+                after.lines().next().is_none_or(|rest| rest.trim().is_empty() || rest.trim().starts_with("--"))
+            };
+            let ends = rest.strip_prefix(terminator).is_some_and(|after| {
+                if terminator == ";" { blocks.depth == 0 || blocks.words == 1 } else { ends_line(after) }
+            });
+            let is_delimiter = blocks.is_load
+                && DELIMITERS
+                    .iter()
+                    .any(|word| blocks.previous.eq_ignore_ascii_case(word) && before.ends_with(blocks.previous));
+            // In a file's name, /* starts no comment.
+            let length = if is_delimiter || blocks.is_load && rest.starts_with(['/', '$']) {
+                if rest.starts_with("''") { Some(2) } else { rest.chars().next().map(char::len_utf8) }
+            } else if ends {
+                return (at, Some(terminator.len()));
+            } else if let Some(length) = comment_length(rest) {
+                at += length;
+                continue;
+            } else {
+                piece_length(rest)
+            };
+            let Some(length) = length else { return (self.rest.len(), None) };
+            blocks.see(&rest[..length]);
+            at += length;
         }
-        at += length;
     }
 }
 
-fn tokenize(text: &str, (lines, columns): (u64, u64)) -> Result<Option<Statement>> {
-    let moved = |place: &mut datafusion::sql::sqlparser::tokenizer::Location| {
-        place.column += if place.line == 1 { columns } else { 0 };
-        place.line += lines;
-    };
-    let mut first = longshore_formats::Words::new(text);
-    let is_utility = first.take_any(&UTILITIES) && !first.sees(&["GLOBAL TEMPORARY"]);
-    // Blank lines stand for those before it, so that its messages count lines as the script does.
-    let utility = is_utility.then(|| "\n".repeat(lines as usize) + text);
-    let text = if is_utility { &text[..text.len() - first.rest().len()] } else { text };
-    let mut tokens = Tokenizer::new(&GenericDialect, text).tokenize_with_location().map_err(|mut error| {
-        moved(&mut error.location);
-        syntax_error(error.into())
-    })?;
-    tokens.retain(|token| !matches!(token.token, Token::Whitespace(_) | Token::Char('\x1A')));
-    tokens.iter_mut().flat_map(|token| [&mut token.span.start, &mut token.span.end]).for_each(moved);
-    Ok((!tokens.is_empty()).then_some(Statement { tokens, utility }))
+impl<'a> Iterator for Script<'a> {
+    type Item = Piece<'a>;
+
+    fn next(&mut self) -> Option<Piece<'a>> {
+        loop {
+            while let Some(length) = comment_length(self.rest) {
+                let comment = &self.rest[..length];
+                if comment.get(..SET_TERMINATOR.len()).is_some_and(|start| start.eq_ignore_ascii_case(SET_TERMINATOR)) {
+                    self.terminator =
+                        Some(comment[SET_TERMINATOR.len()..].trim().to_owned()).filter(|stated| !stated.is_empty());
+                }
+                self.pass(length);
+            }
+            let (rest, origin, blocks) =
+                (Some(self.rest).filter(|rest| !rest.is_empty())?, self.origin, &mut Blocks::default());
+            // A shell command and ECHO take any text.
+            let is_free = rest.starts_with('!') || longshore_formats::Words::new(rest).sees(&["ECHO"]);
+            let (text, length, is_ended) = match self.terminator.as_deref().filter(|_| !is_free) {
+                Some(terminator) => {
+                    let (length, end) = self.measure(terminator, blocks);
+                    (&rest[..length], length + end.unwrap_or(0), end.is_some())
+                }
+                None => {
+                    let end =
+                        rest.match_indices('\n').map(|(at, _)| at).find(|&at| !rest[..at].trim_end().ends_with('\\'));
+                    let line = rest[..end.unwrap_or(rest.len())].trim_end();
+                    (
+                        self.terminator.as_deref().and_then(|end| line.strip_suffix(end)).unwrap_or(line),
+                        line.len(),
+                        !line.ends_with('\\'),
+                    )
+                }
+            };
+            self.pass(length);
+            if !text.is_empty() {
+                return Some(Piece { text: text.trim_end(), origin, is_ended, is_open: blocks.depth > 0 && !is_ended });
+            }
+        }
+    }
+}
+
+impl<'a> Piece<'a> {
+    /// All of some text, but for a closing semicolon.
+    pub fn whole(text: &'a str) -> Self {
+        let text = text.trim();
+        Self { text: text.strip_suffix(';').unwrap_or(text), origin: (0, 0), is_ended: true, is_open: false }
+    }
+
+    /// Another text in its place.
+    pub fn with_text<'b>(&self, text: &'b str) -> Piece<'b> {
+        Piece { origin: self.origin, ..Piece::whole(text) }
+    }
+
+    /// The line of its script on which it starts.
+    pub fn line(&self) -> u64 {
+        self.origin.0 + 1
+    }
+
+    /// Its text at its own line and column, so that messages count as the script does.
+    pub(crate) fn placed(&self) -> String {
+        "\n".repeat(self.origin.0 as usize) + &" ".repeat(self.origin.1 as usize) + self.text
+    }
+
+    /// Its tokens.
+    pub fn statement(&self) -> Result<Statement> {
+        if self.is_open {
+            return Err(Error::refused(format!("the statement at line {} has a BEGIN without an END", self.line()))
+                .coded(SYNTAX));
+        }
+        let moved = |place: &mut datafusion::sql::sqlparser::tokenizer::Location| {
+            place.column += if place.line == 1 { self.origin.1 } else { 0 };
+            place.line += self.origin.0;
+        };
+        let mut tokens = Tokenizer::new(&GenericDialect, self.text).tokenize_with_location().map_err(|mut error| {
+            moved(&mut error.location);
+            syntax_error(error.into())
+        })?;
+        tokens.retain(|token| !matches!(token.token, Token::Whitespace(_) | Token::Char('\x1A')));
+        tokens.iter_mut().flat_map(|token| [&mut token.span.start, &mut token.span.end]).for_each(moved);
+        if tokens.is_empty() {
+            Err(Error::refused("the statement is empty").coded(SYNTAX))
+        } else {
+            Ok(Statement { tokens })
+        }
+    }
+}
+
+/// The statements of a script that has only SQL.
+pub fn statements(script: &str) -> Result<Vec<Statement>> {
+    Script::new(script).map(|piece| piece.statement()).collect()
 }
 
 pub(crate) fn syntax_error(error: ParserError) -> Error {
-    Error::refused(match error {
+    let message = match error {
         ParserError::TokenizerError(message) | ParserError::ParserError(message) => message,
         ParserError::RecursionLimitExceeded => "the statement is nested too deeply".into(),
-    })
+    };
+    Error::refused(message).coded(SYNTAX)
 }

@@ -2,7 +2,7 @@
 //! words are matched by their text.
 
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
-use longshore_core::{Error, Name, Result, TableName};
+use longshore_core::{Error, Name, Result, SYNTAX, TableName};
 
 use crate::Statement;
 
@@ -105,7 +105,8 @@ impl<'a> Words<'a> {
                 next.token, next.span.start.line, next.span.start.column
             ),
             None => format!("{problem}; found the end of the statement"),
-        }))
+        })
+        .coded(SYNTAX))
     }
 
     pub fn name(&mut self) -> Result<Name> {

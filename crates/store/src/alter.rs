@@ -28,6 +28,9 @@ impl Database {
                 return Err(Error::refused(format!("column {} of table {name} has NULLs", new.name)));
             }
         }
+        if old.partitioning.is_none() && new.partitioning.is_some() && snapshot.rows() > 0 {
+            return Err(Error::refused(format!("table {name} has rows, so it cannot get ranges")));
+        }
         for id in &snapshot.children {
             let Some(stored) = self.state(id)? else { continue };
             let child = if *id == snapshot.id { &new } else { &stored.table };
@@ -85,14 +88,14 @@ impl Snapshot {
         let (groups, folder, budget) =
             (self.groups()?, &self.folder.path, Budget { memory: budget.memory / 2, ..budget });
         let wanted: Vec<_> = key.columns.iter().map(|&column| (column, self.table.columns[column].ty)).collect();
-        let gatherer = Gatherer::new((0..wanted.len()).collect(), folder.clone(), budget.memory);
+        let gatherer = Gatherer::new(folder.clone(), budget.memory);
         parallel::map(budget.threads, groups.len(), |index| {
             gatherer.add(&groups[index].read_all_rows(&wanted)?, groups[index].row_numbers().start)
         })?;
         let table = Table { keys: vec![key.clone()], ..self.table.clone() };
         let verdicts = Verdicts::new(&table, &self.segments, 0);
         let runs = keys::build(folder, 0, &gatherer, Vec::new(), &verdicts, budget, &Progress::default())?;
-        match verdicts.finish()[0].len() {
+        match verdicts.finish().0[0].len() {
             0 => Ok(runs),
             repeats => Err(Error::refused(format!(
                 "{repeats} of the rows of table {} repeat an earlier row under {}",

@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use crate::dictionary::table::DictionaryInfo;
 use crate::keys::RunInfo;
 use crate::segment::{Partition, SegmentInfo};
-use crate::{FORMAT_VERSION, Outline, Standing, View};
+use crate::{FORMAT_VERSION, Outline, Standing, Unfinished, View};
 
 /// How long to wait for another process's transaction. None of them holds the catalog for long.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -32,6 +32,7 @@ const LAYOUT: &str = "
     CREATE TABLE views (name TEXT PRIMARY KEY, definition TEXT NOT NULL) WITHOUT ROWID;
     CREATE TABLE loads (
         id INTEGER PRIMARY KEY AUTOINCREMENT, table_id TEXT NOT NULL, committed TEXT NOT NULL, source TEXT NOT NULL);
+    CREATE TABLE unfinished (id TEXT NOT NULL UNIQUE, load TEXT NOT NULL);
     CREATE TABLE segments (
         table_id TEXT NOT NULL, first_row INTEGER NOT NULL, file TEXT NOT NULL, dictionary TEXT,
         row_count INTEGER NOT NULL, bytes INTEGER NOT NULL, hash_partition INTEGER NOT NULL,
@@ -311,6 +312,11 @@ impl Session<'_> {
 
     pub fn remove_table(&self, id: &str) -> Sql<()> {
         self.remove_rows(id)?;
+        for load in self.unfinished()? {
+            if self.find(&load.table)?.is_some_and(|(own, _)| own == id) {
+                self.remove_unfinished(&load.id)?;
+            }
+        }
         self.0.execute("DELETE FROM links WHERE child = ?", [id])?;
         self.0.execute("DELETE FROM tables WHERE id = ?", [id]).map(drop)
     }
@@ -368,6 +374,29 @@ impl Session<'_> {
             [id, source],
             |row| number(row, 0),
         )
+    }
+
+    pub fn committed_from(&self, id: &str, source: &str) -> Sql<Option<String>> {
+        let query = "SELECT committed FROM loads WHERE table_id = ? AND source = ? ORDER BY id";
+        Ok(self.all(query, [id, source], |row| row.get(0))?.pop())
+    }
+
+    pub fn unfinished(&self) -> Sql<Vec<Unfinished>> {
+        self.all("SELECT load FROM unfinished ORDER BY rowid", [], |row| from_json(row, 0))
+    }
+
+    pub fn save_unfinished(&self, load: &Unfinished) -> Sql<()> {
+        self.0.execute("REPLACE INTO unfinished VALUES (?, ?)", [&load.id, &to_json(load)?]).map(drop)
+    }
+
+    pub fn remove_unfinished(&self, id: &str) -> Sql<()> {
+        self.0.execute("DELETE FROM unfinished WHERE id = ?", [id]).map(drop)
+    }
+
+    pub fn remove_segment(&self, id: &str, first_row: u64) -> Sql<()> {
+        self.0
+            .execute("DELETE FROM segments WHERE table_id = ? AND first_row = ?", params![id, first_row as i64])
+            .map(drop)
     }
 
     /// Adds a segment, or replaces what was said of it.

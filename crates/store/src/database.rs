@@ -8,8 +8,10 @@ use std::sync::Once;
 
 use longshore_core::{Error, IoContext, Name, Result, Table, TableName};
 
+use crate::Written;
 use crate::catalog::{Catalog, Session, TableState};
 use crate::folder::{self, Folder};
+use crate::lock::{self, Access, Turn};
 use crate::snapshot::Snapshot;
 
 const CATALOG: &str = "catalog.sqlite";
@@ -64,6 +66,20 @@ impl Database {
         folder::sync(path)?;
         folder::sync(&path.join(".."))?;
         Ok(Self { path: path.to_owned(), catalog, identity: identity(path), swept: Once::new() })
+    }
+
+    /// Deletes it, and its folder unless that has rejects or anything else in it.
+    pub fn destroy(self) -> Result<()> {
+        for table in self.tables()? {
+            self.drop_table(&table)?;
+        }
+        for own in [TABLES, "restarts", "utilities"].map(|name| self.path.join(name)).iter().filter(|own| own.exists())
+        {
+            fs::remove_dir_all(own).doing("remove", own)?;
+        }
+        fs::remove_file(self.path.join(CATALOG)).doing("remove", &self.path)?;
+        drop((fs::remove_file(self.path.join(format!("{CATALOG}-journal"))), fs::remove_dir(&self.path)));
+        Ok(())
     }
 
     /// Whether its folder still holds the catalog that was opened.
@@ -150,13 +166,33 @@ impl Database {
     /// A table as it is now, if there is one of that name. Later commits do not change it.
     pub fn snapshot(&self, name: &TableName) -> Result<Option<Snapshot>> {
         let Some((id, _)) = self.catalog.read(|session| session.find(name))? else { return Ok(None) };
-        self.snapshot_of(id, false)
+        self.snapshot_of(id, None)
     }
 
-    fn snapshot_of(&self, id: String, in_turn: bool) -> Result<Option<Snapshot>> {
+    /// The same for one who reads its rows, or else adds to them, and so waits while a load keeps such others out.
+    pub fn snapshot_for(&self, name: &TableName, is_reader: bool) -> Result<Option<Snapshot>> {
+        loop {
+            match self.snapshot(name)? {
+                Some(early) if lock::await_access(&early.folder.path, &early.table.name, is_reader)? => {}
+                snapshot => return Ok(snapshot),
+            }
+        }
+    }
+
+    /// The same for a load, which until it ends leaves others only this access.
+    pub fn snapshot_allowing(&self, name: &TableName, access: Access) -> Result<Option<Snapshot>> {
+        match self.catalog.read(|session| session.find(name))? {
+            Some((id, _)) if access != Access::Change => self.snapshot_of(id, Some(access)),
+            Some(_) => self.snapshot_for(name, false),
+            None => Ok(None),
+        }
+    }
+
+    fn snapshot_of(&self, id: String, turn: Option<Access>) -> Result<Option<Snapshot>> {
         // The files that the state names are safe only once the folder is locked.
         let folder = Folder::enter(self.tables_folder().join(&id))?;
-        let turn = in_turn.then(|| folder.lock_for_commit()).transpose()?;
+        let name = || self.state(&id).ok().flatten().map(|state| state.table.name.to_string()).unwrap_or_default();
+        let turn = turn.map(|access| Turn::take(&folder.path, access, false, &name)).transpose()?;
         Ok(self.state(&id)?.map(|state| Snapshot { turn, ..Snapshot::new(id, folder, state) }))
     }
 
@@ -182,7 +218,8 @@ impl Database {
         while let Some(ids) = self.catalog.read(list)? {
             // Every process takes turns in the same order, so none waits for one that waits for it.
             let ranked: BTreeMap<_, _> = ids.iter().zip(0..).collect();
-            let take = |(id, position): (&String, usize)| Ok((position, self.snapshot_of(id.clone(), true)?));
+            let take =
+                |(id, position): (&String, usize)| Ok((position, self.snapshot_of(id.clone(), Some(Access::Change))?));
             let taken = ranked.into_iter().map(take).collect::<Result<BTreeMap<_, _>>>()?;
             if self.catalog.read(list)? == Some(ids) {
                 return Ok(taken.into_values().collect());
@@ -197,6 +234,12 @@ impl Database {
         database.table(name).map(|snapshot| (database, snapshot))
     }
 
+    /// The rows of such a table that may be read.
+    pub fn readable(path: &Path, name: &TableName) -> Result<Snapshot> {
+        let snapshot = Self::open(path)?.map_or(Ok(None), |database| database.snapshot_for(name, true))?;
+        snapshot.ok_or_else(|| Error::no_table(name, path))?.readable()
+    }
+
     /// A table that must exist.
     pub fn table(&self, name: &TableName) -> Result<Snapshot> {
         self.snapshot(name)?.ok_or_else(|| Error::no_table(name, &self.path))
@@ -206,10 +249,16 @@ impl Database {
         self.catalog.read(|session| session.state(id))
     }
 
+    /// The files that a table and its unfinished loads need, unless there is neither.
+    fn needed_files(&self, id: &str) -> Result<Option<HashSet<String>>> {
+        let (state, unfinished) = self.catalog.read(|session| Ok((session.state(id)?, session.unfinished()?)))?;
+        let written = unfinished.into_iter().filter_map(|load| load.written).filter(|written| written.table_id == id);
+        Ok(state.map(TableState::files).into_iter().chain(written.map(Written::files)).reduce(|all, more| &all | &more))
+    }
+
     /// Deletes what one table no longer needs and, the first time, what dropped tables and failed creations left.
     pub(crate) fn sweep(&self, table: &str) {
-        let sweep =
-            |id: &str| folder::sweep(&self.tables_folder().join(id), || Ok(self.state(id)?.map(TableState::files)));
+        let sweep = |id: &str| folder::sweep(&self.tables_folder().join(id), || self.needed_files(id));
         sweep(table);
         self.swept.call_once(|| {
             let Ok(known) = self.catalog.read(|session| session.table_ids()).map(HashSet::<_>::from_iter) else {

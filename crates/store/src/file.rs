@@ -116,6 +116,7 @@ impl<'a> FileReader<'a> {
     pub fn read(&self, extent: Extent) -> Result<Vec<u8>> {
         let mut bytes = vec![0; extent.length as usize];
         self.file.read_exact_at(&mut bytes, extent.offset).doing("read", self.path)?;
+        longshore_core::activity::count_read(bytes.len());
         if crc32fast::hash(&bytes) != extent.checksum {
             return Err(Error::damaged(
                 self.path,

@@ -11,8 +11,6 @@ use std::path::{Path, PathBuf};
 
 use longshore_core::{IoContext, Result};
 
-const COMMIT_LOCK: &str = "commit.lock";
-
 /// While this lives, no file of the folder is deleted.
 pub struct Folder {
     pub path: PathBuf,
@@ -38,14 +36,6 @@ impl Folder {
         }
     }
 
-    /// Waits until no other load of this table is between its key check and its commit.
-    pub fn lock_for_commit(&self) -> Result<File> {
-        let path = self.path.join(COMMIT_LOCK);
-        let file = File::create(&path).doing("create", &path)?;
-        file.lock().doing("lock", &path)?;
-        Ok(file)
-    }
-
     /// Makes the names of new files durable.
     pub fn sync(&self) -> Result<()> {
         self.handle.sync_all().doing("write", &self.path)
@@ -66,7 +56,7 @@ pub fn sweep(path: &Path, needed: impl FnOnce() -> Result<Option<HashSet<String>
         Ok(Some(needed)) => {
             let files = fs::read_dir(path).into_iter().flatten().flatten();
             let unneeded = files.filter(|file| {
-                file.file_name().to_str().is_some_and(|name| name != COMMIT_LOCK && !needed.contains(name))
+                file.file_name().to_str().is_some_and(|name| name != crate::lock::TURN && !needed.contains(name))
             });
             unneeded.for_each(|file| drop(fs::remove_file(file.path())));
         }

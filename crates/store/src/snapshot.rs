@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
-use std::fs::File;
 use std::sync::Arc;
 
 use longshore_core::{Result, Table};
@@ -11,6 +10,7 @@ use crate::catalog::{SegmentState, TableState};
 use crate::dictionary::table::{DictionaryInfo, TableDictionary};
 use crate::folder::Folder;
 use crate::keys::RunInfo;
+use crate::lock::Turn;
 use crate::segment::{RowGroup, Segment};
 use crate::{Standing, Subset};
 
@@ -30,7 +30,7 @@ pub struct Snapshot {
     pub(crate) segments: Vec<Arc<Segment>>,
     pub(crate) runs: Vec<RunInfo>,
     /// Held if nobody else may commit while this lives.
-    pub(crate) turn: Option<File>,
+    pub(crate) turn: Option<Turn>,
 }
 
 impl Snapshot {
@@ -38,6 +38,11 @@ impl Snapshot {
         let segments = open_segments(&folder, state.table.columns.len(), state.segments);
         let TableState { table, dictionary, next_row, runs, standing, children, .. } = state;
         Self { table, standing, id, next_row, children, folder: folder.into(), dictionary, segments, runs, turn: None }
+    }
+
+    /// Lets others commit again.
+    pub fn give_up_turn(&mut self) {
+        self.turn = None;
     }
 
     /// The number of live rows.

@@ -110,7 +110,11 @@ impl Snapshot {
                 "table {name} is set integrity pending; run `longshore integrity`, or SET INTEGRITY FOR {name} IMMEDIATE CHECKED"
             ))
         };
-        if self.standing.is_pending() { Err(closed().coded(("SQL0668N", "57016"))) } else { Ok(()) }
+        if self.standing.is_pending() {
+            Err(closed().coded(("SQL0668N", "57016")).with_tokens(["1".into(), name.token()]))
+        } else {
+            Ok(())
+        }
     }
 
     /// The rows that queries may read.

@@ -90,9 +90,10 @@ impl Subset {
         scan
     }
 
-    /// The record numbers of all rows of one group.
+    /// The record numbers of its rows in one group.
     pub fn record_numbers(&self, group: usize) -> Result<Vec<u64>> {
-        self.groups[group].record_numbers()
+        let (all, first) = (self.groups[group].record_numbers()?, self.groups[group].row_numbers().start);
+        Ok(self.scan(group).row_numbers().map(|row| all[(row - first) as usize]).collect())
     }
 
     /// The rows that `filter` leaves in the scan of each group.

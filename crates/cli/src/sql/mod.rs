@@ -1,18 +1,20 @@
 //! `longshore sql`.
 
-mod prompt;
-mod sinks;
+pub mod prompt;
+pub mod sinks;
 
-use std::fs::File;
-use std::io::{IsTerminal, Read, Write};
+use std::io::{IsTerminal, Read};
 use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::{Args, ValueEnum};
 use longshore_core::{Error, IoContext, Result};
-use longshore_sql::{Loaded, ResultSink, Session, Statement};
+use longshore_remote::Address;
+use longshore_sql::{Outcome, Piece, ResultSink, Script, Session};
 
-use crate::{Exit, ResourceArgs, output, summary};
+use crate::{Exit, ResourceArgs, output, status, summary};
+
+pub const SKIPPED: &str = "Skipped, as Longshore has no counterpart:";
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  longshore sql \"SELECT city, count(*) FROM orders GROUP BY city\" --format csv")]
@@ -47,39 +49,32 @@ enum Format {
     Json,
 }
 
-pub fn run(args: SqlArgs, database: PathBuf) -> Result<Exit> {
-    let session = &mut Session::new(database, args.resources.resources());
-    session.is_forgiving = args.file.is_some();
-    let mut script = String::new();
+/// `is_named` is whether a user has chosen the database.
+pub fn run(args: SqlArgs, database: Address, is_named: bool) -> Result<Exit> {
+    let (session, mut script) = (&mut Session::new(Some(database), args.resources.resources()), String::new());
     match (&args.statements, &args.file) {
         (Some(statements), _) => script.clone_from(statements),
         (_, Some(file)) if *file != *"-" => script = std::fs::read_to_string(file).doing("read", file)?,
         (_, None) if std::io::stdin().is_terminal() => {
-            return prompt::prompt(|typed| run_script(typed, session, &args).map(drop)).map(|()| Exit::Done);
+            let (run, prompts) =
+                (|typed: &str| run_script(typed, session, &args).map(|_| true), ["longshore> ", "        -> "]);
+            output::message("End a statement with ; and leave with Ctrl-D or quit.");
+            return prompt::prompt(prompts, longshore_sql::is_complete, run)
+                .and_then(|()| session.end_transaction())
+                .map(|()| Exit::Done);
         }
         _ => drop(std::io::stdin().read_to_string(&mut script).doing("read", "standard input")?),
     }
-    run_script(script.trim_start_matches('\u{FEFF}'), session, &args)
+    // The CONNECT that db2look writes names the database that the definitions came from, which must not get them again.
+    let is_from_db2look = script.lines().take(5).any(|line| line.to_uppercase().contains("USING DB2LOOK"));
+    session.is_forgiving = args.file.is_some() || is_from_db2look;
+    session.stays = is_from_db2look || is_named && args.file.is_some();
+    run_script(&script, session, &args).and_then(|exit| session.end_transaction().map(|()| exit))
 }
 
-/// Stops at the first statement that fails, and lists what was skipped until then.
+/// Stops at the first statement that fails.
 fn run_script(script: &str, session: &mut Session, args: &SqlArgs) -> Result<Exit> {
-    let outcome = run_statements(&longshore_sql::statements(script)?, session, args);
-    if !session.skipped.is_empty() {
-        output::message(format_args!(
-            "Skipped, as Longshore has no counterpart:\n  {}",
-            std::mem::take(&mut session.skipped).join("\n  ")
-        ));
-    }
-    let changed = std::mem::take(&mut session.changed);
-    summary::changes(changed).for_each(output::message);
-    outcome.map(|has_warned| if has_warned || changed.lenient() > 0 { Exit::Warning } else { Exit::Done })
-}
-
-/// Returns whether any has warned.
-fn run_statements(statements: &[Statement], session: &mut Session, args: &SqlArgs) -> Result<bool> {
-    let mut has_warned = false;
-    for statement in statements {
+    let run = |exit, piece: Piece| {
         let start = Instant::now();
         let mut sink: Box<dyn ResultSink> = match args.format {
             Format::Table => Box::new(sinks::Table::new(!args.no_header)),
@@ -87,31 +82,48 @@ fn run_statements(statements: &[Statement], session: &mut Session, args: &SqlArg
             Format::Json => Box::new(sinks::Json::default()),
         };
         let placed = |error: Error| match &args.file {
-            Some(file) => error.within(format_args!("{}, line {}", file.display(), statement.line())),
+            Some(file) => error.within(format_args!("{}, line {}", file.display(), piece.line())),
             None => error,
         };
-        session.execute(statement, sink.as_mut()).map_err(placed)?.inspect(|done| output::message(done));
-        session.notes.drain(..).for_each(output::message);
-        for Loaded { request, report, messages } in session.loads.drain(..) {
-            let text = summary::text(&report, &request);
-            output::message(&text);
-            has_warned |= report.has_warning();
-            if let Some(path) = messages {
-                File::options()
-                    .create(true)
-                    .append(true)
-                    .open(&path)
-                    .and_then(|mut file| writeln!(file, "{text}"))
-                    .doing("write", &path)?;
-            }
-        }
-        for ((code, _), text) in session.warnings.drain(..) {
-            output::message(format_args!("{code} {text}"));
-            has_warned = true;
-        }
+        let has_warned = tell(&session.execute(&piece, sink.as_mut()).map_err(placed)?, session)?;
         if args.timing {
             output::message(format_args!("Time: {:.1} ms", start.elapsed().as_secs_f64() * 1000.0));
         }
+        Ok(if has_warned { Exit::Warning } else { exit })
+    };
+    let outcome = Script::new(script).try_fold(Exit::Done, run);
+    conclude(outcome, session)
+}
+
+/// Says what a statement has done, and returns whether it has warned.
+pub fn tell(outcome: &Outcome, session: &mut Session) -> Result<bool> {
+    match outcome {
+        Outcome::Done(Some(said)) | Outcome::Command(_, Some(said)) | Outcome::Changed(_, said) => {
+            output::message(said)
+        }
+        Outcome::Done(None) | Outcome::Command(_, None) | Outcome::Rows => {}
+        Outcome::Connected([system, _, name]) => {
+            output::message(format_args!("Connected to {name}, which is {system}"))
+        }
+        Outcome::Loaded(loaded) => output::message(summary::text(&loaded.report, &loaded.request)),
+        Outcome::Exported(report) => output::message(summary::of_export(report)),
+        Outcome::Called(inner) => return tell(inner, session),
+        Outcome::Utilities(all, _) if all.is_empty() => output::message("No utility is running"),
+        Outcome::Utilities(all, is_detailed) => output::lines(&status::listed(all, *is_detailed))?,
+        Outcome::LoadState(load, states) => output::lines(&status::load_state(load.as_deref(), states))?,
     }
-    Ok(has_warned)
+    session.notes.drain(..).for_each(output::message);
+    let warnings = std::mem::take(&mut session.warnings);
+    warnings.iter().for_each(|((code, _), text)| output::message(format_args!("{code} {text}")));
+    Ok(outcome.has_warning() || !warnings.is_empty())
+}
+
+/// Lists what a script has skipped and changed, also if it has failed.
+pub fn conclude(outcome: Result<Exit>, session: &mut Session) -> Result<Exit> {
+    if !session.skipped.is_empty() {
+        output::message(format_args!("{SKIPPED}\n  {}", std::mem::take(&mut session.skipped).join("\n  ")));
+    }
+    let changed = std::mem::take(&mut session.changed);
+    summary::changes(changed).for_each(output::message);
+    outcome.map(|exit| if changed.lenient() > 0 { Exit::Warning } else { exit })
 }

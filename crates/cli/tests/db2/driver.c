@@ -149,6 +149,12 @@ short SQLDisconnect(void *link) { return REAL(SQLDisconnect)(link); }
 short SQLEndTran(short kind, void *link, short how) { return REAL(SQLEndTran)(kind, link, how); }
 short SQLGetTypeInfo(Statement *own, short type) { return REAL(SQLGetTypeInfo)(own->real, type); }
 short SQLNumResultCols(Statement *own, short *count) { return REAL(SQLNumResultCols)(own->real, count); }
+short SQLRowCount(Statement *own, int32_t *count) {
+    int64_t wide = 0;
+    short outcome = REAL(SQLRowCount)(own->real, &wide);
+    *count = wide;
+    return outcome;
+}
 #define NAME(a) char *a, short a##_length
 #define PASS(a) a, a##_length
 short SQLTables(Statement *own, NAME(a), NAME(b), NAME(c), NAME(d)) { return REAL(SQLTables)(own->real, PASS(a), PASS(b), PASS(c), PASS(d)); }

@@ -17,7 +17,9 @@ fn a_chain_of_conversions_keeps_every_value_and_makes_no_database() {
     }
     let back = scratch.run(&["load", "e.zos", "--control", "e.zos.ctl", "--into", "-"]).exits(0).stdout;
     assert!(back == csv.replacen("id,price,day,name", "ID,PRICE,DAY,NAME", 1));
-    assert_eq!(std::fs::read_dir(scratch.path("")).unwrap().count(), 6);
+    let made =
+        std::fs::read_dir(scratch.path("")).unwrap().filter(|file| file.as_ref().unwrap().file_name() != ".local");
+    assert_eq!(made.count(), 6);
 }
 
 #[test]

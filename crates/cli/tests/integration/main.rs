@@ -1,5 +1,6 @@
 //! Tests that drive the real binary. They are one crate, so that it is linked once.
 
+mod command_line;
 mod commits;
 mod conversions;
 mod corpus;
@@ -10,12 +11,14 @@ mod differential;
 mod exports;
 mod fixed;
 mod generated;
+mod imports;
 mod inference;
 mod inputs;
 mod integrity;
 mod ixf;
 mod keys;
 mod layouts;
+mod locks;
 mod modifiers;
 mod moves;
 mod odbc;
@@ -25,6 +28,7 @@ mod parsing;
 mod postgres;
 mod queries;
 mod rejects;
+mod restarts;
 mod round_trip;
 mod scans;
 mod server;
@@ -32,3 +36,4 @@ mod sqllogictest;
 mod statements;
 mod support;
 mod tasks;
+mod zos;

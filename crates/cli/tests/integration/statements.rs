@@ -27,9 +27,9 @@ fn a_load_statement_takes_db2s_clauses_and_leaves_its_table_pending() {
     assert_eq!(scratch.rows(), "1,a;b\n");
     assert_eq!(scratch.sql("LOAD FROM /dev/null OF DEL REPLACE INTO t; LOAD FROM (VALUES (7, 'v')) OF CURSOR REPLACE INTO bad; SELECT * FROM bad"), "7,v\n");
     scratch
-        .run(&["sql", "VALUES 1;\nLOAD FROM in.del OF DEL\nROWCOUNT 1 INSERT INTO t"])
+        .run(&["sql", "VALUES 1;\nLOAD FROM in.del OF DEL\n ROWCOUT 1 INSERT INTO t"])
         .exits(4)
-        .says("found ROWCOUNT on line 3");
+        .says("found ROWCOUT on line 3, column 2");
 }
 
 #[test]

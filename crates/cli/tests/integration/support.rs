@@ -35,6 +35,16 @@ impl Run {
         self
     }
 
+    /// Standard output has these texts, in this order.
+    #[track_caller]
+    pub fn prints(self, texts: &[&str]) -> Self {
+        texts.iter().fold(&self.stdout[..], |rest, text| match rest.split_once(text) {
+            Some((_, rest)) => rest,
+            None => panic!("{text:?} is not in its place in:\n{}{}", self.stdout, self.stderr),
+        });
+        self
+    }
+
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("no JSON in {self:?}"))
     }
@@ -97,12 +107,39 @@ impl Scratch {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_longshore"));
+        self.program(env!("CARGO_BIN_EXE_longshore"), args)
+    }
+
+    /// Runs a shell script that finds the binary as `longshore` and as `db2`.
+    pub fn shell(&self, script: &str) -> Run {
+        std::fs::create_dir_all(self.path("bin")).unwrap();
+        for name in ["bin/longshore", "bin/db2"] {
+            drop(std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_longshore"), self.path(name)));
+        }
+        // Without a last command of its own, a shell may give way to the script's.
+        let mut command = self.program("sh", &["-c", &format!("{script}\nexit $?")]);
+        command.env("PATH", format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap()));
+        feed(command, b"")
+    }
+
+    /// Asks `longshore status` until it shows something, and returns that.
+    pub fn await_status(&self, is_awaited: impl Fn(&Value) -> bool) -> Value {
+        let ask =
+            |_| (std::thread::sleep(std::time::Duration::from_millis(20)), self.run(&["status", "--json"]).json()).1;
+        (0..3000).map(ask).find(is_awaited).expect("the status never came")
+    }
+
+    fn program(&self, program: &str, args: &[&str]) -> Command {
+        let mut command = Command::new(program);
         command.args(args).current_dir(self.0.path()).env_remove("LONGSHORE_DB");
         command
             .env("HOME", self.0.path())
             .env_remove("XDG_CONFIG_HOME")
             .env_remove("XDG_STATE_HOME")
+            .env_remove("XDG_DATA_HOME")
+            .env_remove("XDG_RUNTIME_DIR")
+            .env_remove("DB2DBDFT")
+            .env_remove("DB2OPTIONS")
             .envs(self.1.iter().cloned());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command

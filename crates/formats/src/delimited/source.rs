@@ -40,7 +40,7 @@ pub(crate) struct Reading {
     pub side_files: SideFiles,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 struct Inferred {
     evidence: Evidence,
     /// The types other than text that confirmed splits have read it as.
@@ -293,6 +293,15 @@ impl Reader for Plan {
             }
             known = Some(found);
         }
+    }
+
+    fn memory(&self) -> serde_json::Value {
+        serde_json::json!(self.inferred.as_ref().map(|inferred| inferred.lock().clone()))
+    }
+
+    fn recall(&self, memory: serde_json::Value) -> serde_json::Result<()> {
+        let Some(inferred) = &self.inferred else { return Ok(()) };
+        serde_json::from_value(memory).map(|known| *inferred.lock() = known)
     }
 
     fn confirm(&self, findings: Self::Notes) -> Result<()> {

@@ -1,10 +1,10 @@
 //! The LOAD statement that describes a file: that of Db2 for z/OS, or `LOAD FROM ... OF ...`.
 //!
-//! Options that only tune the utility are passed over. One that changes what the records mean, and
-//! is not honoured, is an error.
+//! Options that only tune the utility are passed over, and any other that is not honoured is an error.
 
 use longshore_core::{Error, Name, Result, TableName};
 
+use super::directions::{Directions, Route};
 use super::zos::{self, Condition, FieldSpec};
 use crate::options::Method;
 use crate::words::Words;
@@ -28,6 +28,10 @@ pub struct Control {
     pub mode: Mode,
     /// The tables that it loads, each once.
     pub tables: Vec<TableName>,
+    /// Where its records come from and go to.
+    pub route: Route,
+    /// How it is to run.
+    pub directions: Directions,
     pub(super) clauses: Vec<Clause>,
     pub(super) has_ieee_floats: bool,
     pub(super) is_spanned: bool,
@@ -42,10 +46,13 @@ pub(super) struct Clause {
     /// None at all are the table's own columns.
     pub fields: Vec<FieldSpec>,
     pub ignores_fields: bool,
+    /// What it says instead of the statement.
+    route: Route,
+    mode: Option<Mode>,
 }
 
 /// Cuts off the sequence numbers that fill columns 73 to 80 of a card.
-fn without_sequence_numbers(text: &str) -> String {
+pub fn without_sequence_numbers(text: &str) -> String {
     let is_number = |end: &str| {
         end.len() == 8
             && end.bytes().all(|byte| byte.is_ascii_alphanumeric())
@@ -58,7 +65,29 @@ fn without_sequence_numbers(text: &str) -> String {
     text.trim_start_matches('\u{FEFF}').trim_end_matches('\x1A').lines().map(card).collect::<Vec<_>>().join("\n")
 }
 
+impl Mode {
+    /// Takes RESUME or REPLACE, if one comes next.
+    fn take(words: &mut Words) -> Option<Self> {
+        let modes: [(&[&str], _); 3] = [
+            (&["REPLACE"], Self::Replace),
+            (&["RESUME NO", "RESUME ( NO )"], Self::ExpectEmpty),
+            (&["RESUME YES", "RESUME ( YES )", "RESUME"], Self::Append),
+        ];
+        modes.into_iter().find(|(phrases, _)| words.take_any(phrases)).map(|(_, mode)| mode)
+    }
+
+    /// REPLACE may stand before RESUME NO.
+    fn unless_replacing(self, earlier: Self) -> Self {
+        if earlier == Self::Replace { earlier } else { self }
+    }
+}
+
 impl Control {
+    /// Whether it loads single parts of a table.
+    pub fn has_parts(&self) -> bool {
+        self.clauses.iter().any(|clause| clause.route.part.is_some())
+    }
+
     /// Has only one table loaded: the statement's only one under this name, or the one of several that has it.
     pub fn only_into(&mut self, name: &TableName) -> Result<()> {
         let is_named = |table: &TableName| name.name.find_in([&table.name].into_iter()).is_some();
@@ -80,18 +109,6 @@ impl Control {
             self.tables.len() - 1
         })
     }
-
-    /// Takes RESUME or REPLACE, if one comes next.
-    fn take_mode(&mut self, words: &mut Words) -> bool {
-        let modes = [
-            ("REPLACE", Mode::Replace),
-            ("RESUME NO", Mode::ExpectEmpty),
-            ("RESUME ( NO )", Mode::ExpectEmpty),
-            ("RESUME", Mode::Append),
-        ];
-        let found = modes.into_iter().find(|(phrase, _)| words.take(phrase));
-        found.inspect(|(_, mode)| self.mode = if self.mode == Mode::Replace { self.mode } else { *mode }).is_some()
-    }
 }
 
 impl Options {
@@ -102,6 +119,8 @@ impl Options {
         let mut control = Control {
             mode: Mode::ExpectEmpty,
             tables: Vec::new(),
+            route: Route::default(),
+            directions: Directions::default(),
             clauses: Vec::new(),
             has_ieee_floats: false,
             is_spanned: false,
@@ -118,9 +137,15 @@ impl Options {
         } else {
             self.read_load_data(&mut words, &mut control)?;
         }
+        let mut has_ended = false;
         while !words.is_done() {
             if words.sees(&["LOAD", "IMPORT", "INTO TABLE"]) {
                 return words.refuse("one file can have only one LOAD statement");
+            } else if !control.clauses.is_empty() && words.take_any(&[";", "/"]) {
+                has_ended = true;
+                continue;
+            } else if !has_ended && !control.clauses.is_empty() {
+                return words.expected("INTO TABLE, or the end of the statement");
             }
             words.skip_item();
         }
@@ -196,10 +221,6 @@ impl Options {
                 let prefix = if words.take("X") { "0x" } else { "" };
                 let character = words.quoted("'").map_or_else(|| words.expected("a character in quotes"), Ok)?;
                 modifiers.push(format!("{keyword}{prefix}{character}"));
-            } else if words.sees(&["FORMAT", "CONTINUEIF", "INCURSOR", "DECFLOAT_ROUNDMODE"])
-                && !words.take("FORMAT SPANNED NO")
-            {
-                return words.refuse("this option is not supported");
             } else if words.take_any(&["IDENTITYOVERRIDE", "OVERRIDE"]) {
                 let kinds = if words.sees(&["("]) {
                     words.list(|words| Ok(words.advance().to_uppercase()))?
@@ -215,10 +236,10 @@ impl Options {
                 ];
                 let overridden = names.iter().filter(|(kind, _)| kinds.iter().any(|stated| stated == kind));
                 modifiers.extend(overridden.map(|(_, modifier)| format!("{modifier}override")));
-            } else if words.is_done() {
-                return words.expected("INTO TABLE");
-            } else if words.take_any(&["INDDN", "DISCARDDN"]) || !control.take_mode(words) {
-                words.skip_item();
+            } else if let Some(mode) = Mode::take(words) {
+                control.mode = mode.unless_replacing(control.mode);
+            } else if !(control.route.take(words)? || control.directions.take(words)?) {
+                return words.expected("INTO TABLE, or an option of LOAD that Longshore honours");
             }
         }
         self.set_format(format);
@@ -231,8 +252,27 @@ impl Options {
             let clause = read_clause(words, table, control)?;
             control.clauses.push(clause);
         }
+        if control.has_parts() { Ok(()) } else { self.take_columns(control) }
+    }
+
+    /// Those of each INTO TABLE that has a PART, or else only these.
+    pub fn by_parts(self) -> Result<Vec<Self>> {
+        let Some(whole) = self.control.as_ref().filter(|control| control.has_parts()) else { return Ok(vec![self]) };
+        if whole.tables.len() > 1 {
+            return Err(Error::refused("a statement with PART can load only one table"));
+        }
+        let of_part = |clause: &Clause| {
+            let (mode, route) = (clause.mode.unwrap_or(whole.mode), clause.route.clone().or(&whole.route));
+            let (mut own, control) =
+                (self.clone(), Control { mode, route, clauses: vec![clause.clone()], ..whole.clone() });
+            own.take_columns(&control).map(|()| Self { control: Some(control), ..own })
+        };
+        whole.clauses.iter().map(of_part).collect()
+    }
+
+    fn take_columns(&mut self, control: &Control) -> Result<()> {
         match &control.clauses[..] {
-            _ if format == Format::Zos => {}
+            _ if self.format == Format::Zos => {}
             [Clause { when: None, fields, .. }] if fields.iter().all(FieldSpec::is_plain) => {
                 self.columns =
                     (!fields.is_empty()).then(|| fields.iter().map(|field| Some(field.name.clone())).collect());
@@ -244,25 +284,32 @@ impl Options {
 }
 
 fn read_clause(words: &mut Words, table: usize, control: &mut Control) -> Result<Clause> {
-    let mut clause = Clause { table, when: None, fields: Vec::new(), ignores_fields: false };
+    let mut clause =
+        Clause { table, when: None, fields: Vec::new(), ignores_fields: false, route: Route::default(), mode: None };
     loop {
         if words.take_any(&["IGNOREFIELDS YES", "IGNOREFIELDS ( YES )"]) {
             clause.ignores_fields = true;
         } else if words.take("WHEN") {
             clause.when = Some(zos::read_condition(words)?);
-        } else if words.take_any(&["NUMRECS", "IGNOREFIELDS", "INDDN", "DISCARDDN"]) {
+        } else if words.take_any(&["NUMRECS", "IGNOREFIELDS", "COPYDDN"]) {
             words.skip_item();
+        } else if words.take_any(&["PREFORMAT", "REUSE", "KEEPDICTIONARY"])
+            || if clause.route.part.is_some() { &mut clause.route } else { &mut control.route }.take(words)?
+        {
         } else if words.sees(&["("]) {
             clause.fields = words.list(zos::read_field)?;
-        } else if words.sees(&["PART"]) {
-            return words.refuse("a partition cannot be loaded by itself; leave PART out");
+        } else if words.take("PART") {
+            clause.route.part = Some(words.number("a part", 1..=longshore_core::MAX_PARTS)?);
         } else if words.is_done()
             || words.sees(&["INTO TABLE", ";", "/", "LOAD"])
             || !clause.fields.is_empty() && !words.sees(&["RESUME", "REPLACE"])
         {
             return Ok(clause);
-        } else if control.take_mode(words) {
-            words.take("YES");
+        } else if let Some(mode) = Mode::take(words) {
+            match clause.route.part {
+                Some(_) => clause.mode = Some(mode.unless_replacing(clause.mode.unwrap_or(mode))),
+                None => control.mode = mode.unless_replacing(control.mode),
+            }
         } else {
             return words.expected("WHEN, a list of fields or INTO TABLE");
         }

@@ -6,6 +6,7 @@
 
 mod asc;
 mod control;
+mod directions;
 mod framing;
 mod layout;
 mod source;
@@ -13,7 +14,8 @@ mod write;
 mod zos;
 
 pub use self::asc::AscOptions;
-pub use self::control::{Control, Mode};
+pub use self::control::{Control, Mode, without_sequence_numbers};
+pub use self::directions::{Directions, Route, ShareLevel};
 pub use self::framing::Framing;
 pub(crate) use self::source::FixedReader;
 pub(crate) use self::write::FixedWriter;

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use encoding_rs::Encoding;
-use longshore_core::{Error, IoContext, Result};
+use longshore_core::{Error, IoContext, Result, activity};
 
 pub(crate) use self::pieces::{Beyond, Stretch};
 use self::window::Window;
@@ -193,7 +193,7 @@ impl Input {
                 if metadata.is_file() { Box::new(file) } else { pipe::reader(file, cancelled.clone()) }
             }
         };
-        let (magic, mut reader) = peek(reader)?;
+        let (magic, mut reader) = peek(Box::new(Watched(reader)))?;
         let taken = Arc::new(AtomicU64::new(0));
         let counted = |reader| BufReader::with_capacity(1 << 17, Counted { reader, count: taken.clone() });
         if magic.starts_with(GZIP) {
@@ -249,6 +249,7 @@ impl Input {
                     scratch.buffer = vec![0; length];
                 }
                 file.read_exact_at(&mut scratch.buffer[..length], offset).doing("read", &self.name)?;
+                activity::count_read(length);
                 Ok(&scratch.buffer[..length])
             }
         }
@@ -292,6 +293,15 @@ fn peek(mut reader: Reader) -> io::Result<(Vec<u8>, Reader)> {
     // A terminal would give more after its end, so the end is not read twice.
     let rest = reader.take(if first.len() < MAGIC_BYTES as usize { 0 } else { u64::MAX });
     Ok((first.clone(), Box::new(Cursor::new(first).chain(rest))))
+}
+
+/// Shows that bytes are arriving, however long a chunk takes to fill.
+struct Watched(Reader);
+
+impl Read for Watched {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&count| activity::count_read(count))
+    }
 }
 
 struct Counted {

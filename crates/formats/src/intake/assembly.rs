@@ -98,8 +98,18 @@ impl<'a> Assembly<'a> {
         cause: Cause,
         bytes: Vec<u8>,
     ) -> Reject {
+        let code = column.map_or("SQL3137W", |column| self.intakes[column].code_for(cause.value.is_some()));
         let column = column.map(|column| self.intakes[column].column.name.spelling().to_owned());
-        Reject { record, origin: origin.clone(), line: None, column, value: cause.value, reason: cause.reason, bytes }
+        Reject {
+            record,
+            origin: origin.clone(),
+            line: None,
+            column,
+            value: cause.value,
+            reason: cause.reason,
+            code,
+            bytes,
+        }
     }
 
     /// The rows that were not dropped.

@@ -10,7 +10,7 @@ pub(crate) mod selection;
 
 use std::time::SystemTime;
 
-use longshore_core::{Column, Generator};
+use longshore_core::{Column, ColumnType, Generator};
 
 pub use self::assembly::{Assembly, Findings};
 pub use self::filler::{Cause, Filler};
@@ -51,6 +51,20 @@ impl Intake {
     /// Whether its NULLs stand for values that the table is to make.
     pub fn is_generated(&self) -> bool {
         self.column.generated.is_some() && self.handling != Some(Handling::Override)
+    }
+
+    /// Db2's message code for a record that is rejected because of this column's value, or the lack of one.
+    fn code_for(&self, has_value: bool) -> &'static str {
+        match self.column.ty {
+            _ if !has_value => "SQL3116W",
+            _ if self.refusal().is_some() => "SQL3550W",
+            ColumnType::SmallInt => "SQL3118W",
+            ColumnType::Integer | ColumnType::BigInt => "SQL3120W",
+            ColumnType::Real | ColumnType::Double => "SQL3122W",
+            ty if ty.is_number() => "SQL3124W",
+            ty if ty.is_moment() => "SQL3191W",
+            _ => "SQL3185W",
+        }
     }
 
     /// Why the input may have no values for it, if that is so.

@@ -37,7 +37,7 @@ pub(crate) struct IxfReader {
 /// How one file's rows become a table's.
 pub(crate) struct Reading {
     description: Arc<Description>,
-    fields: Mapping,
+    pub fields: Mapping,
     origin: Arc<Origin>,
     side_files: SideFiles,
 }
@@ -54,7 +54,7 @@ pub(crate) enum Note {
     Index(String),
 }
 
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 struct Seen {
     descriptions: usize,
     /// The last input, if another part is to follow it.
@@ -262,6 +262,14 @@ impl Reader for IxfReader {
             Decoder { reader: self, assembly, records: 0, rejects: Vec::new(), notes: Vec::new(), trusts_text };
         let end = ranges.iter().try_fold(0, |_, range| decoder.read(range))?;
         Ok(Attempt { decoded: decoder.assembly.finish(decoder.rejects)?.0, notes: decoder.notes, end: (end, 0) })
+    }
+
+    fn memory(&self) -> serde_json::Value {
+        serde_json::json!(*self.seen.lock())
+    }
+
+    fn recall(&self, memory: serde_json::Value) -> serde_json::Result<()> {
+        serde_json::from_value(memory).map(|seen| *self.seen.lock() = seen)
     }
 
     fn confirm(&self, notes: Vec<Note>) -> Result<()> {

@@ -51,6 +51,8 @@ pub struct Options {
     pub format: Format,
     /// The folders of LOB and XML side files, if they are not beside the file.
     pub side_folders: Vec<PathBuf>,
+    /// What an export's LOB and XML side files are named for, if not for the file.
+    pub side_names: [Option<String>; 2],
     /// Whether LOB values are in side files.
     pub lobs_in_files: bool,
     /// Whether XML in side files is in the file's code page or in UTF-16, and not in UTF-8.
@@ -110,6 +112,7 @@ impl Options {
         Self {
             format,
             side_folders: Vec::new(),
+            side_names: [None, None],
             lobs_in_files: false,
             xml: None,
             dump_file: None,

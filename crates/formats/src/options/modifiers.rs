@@ -77,13 +77,14 @@ impl Options {
         } else if let Some(point) = glued("decpt") {
             self.conventions.point = self.character(point)?;
         } else if NOT_HONOURED.contains(&keyword) {
-            return Err(Error::usage(format!("the modifier {modifier} is not supported")));
+            return Err(Error::usage(format!("the modifier {modifier} is not supported")).coded(("SQL3526N", "")));
         } else if !(WITHOUT_EFFECT.contains(&keyword)
             || self.apply_to_values(keyword, value)?
             || self.apply_to_columns(keyword)?
             || self.apply_to_asc(keyword, value)?)
         {
-            return Err(Error::usage(format!("{modifier:?} is no modifier; docs/formats.md lists them")));
+            return Err(Error::usage(format!("{modifier:?} is no modifier; docs/formats.md lists them"))
+                .coded(("SQL3016N", "")));
         }
         Ok(())
     }
@@ -154,7 +155,10 @@ impl Options {
         }
         match self.format {
             Format::Asc => Ok(true),
-            _ => Err(Error::usage(format!("the modifier {keyword}{value} is only for ASC files"))),
+            _ => {
+                Err(Error::usage(format!("the modifier {keyword}{value} is only for ASC files"))
+                    .coded(("SQL3526N", "")))
+            }
         }
     }
 

@@ -91,7 +91,7 @@ impl FileWriter {
             Format::Parquet => Encoder::Parquet(ParquetWriter::new(&table, profiles, destination.compression)?.into()),
             _ => Encoder::Delimited(DelimitedWriter::new(&table, options)?.into()),
         };
-        let side = Mutex::new(SideOutput::new(destination.side_name.unwrap_or_default(), options.xml_codepage()));
+        let side = Mutex::new(SideOutput::new(destination.side_name.unwrap_or_default(), options));
         Ok(Self {
             compression: destination.compression.filter(|_| options.format != Format::Parquet),
             encoder,

@@ -3,8 +3,8 @@
 use arrow_buffer::NullBuffer;
 use longshore_core::{ColumnType, Strings, StringsBuilder};
 
-use crate::CodePage;
 use crate::binary::Unwritable;
+use crate::{CodePage, Options};
 
 /// The two side files of an export: that of LOBs, and that of XML.
 #[derive(Default)]
@@ -17,8 +17,10 @@ pub struct SideOutput {
 }
 
 impl SideOutput {
-    pub fn new(name: &str, xml_codepage: CodePage) -> Self {
-        Self { names: ["lob", "xml"].map(|kind| format!("{name}.001.{kind}")), xml_codepage, ..Self::default() }
+    pub fn new(name: &str, options: &Options) -> Self {
+        let named = |(kind, own): (&str, &Option<String>)| format!("{}.001.{kind}", own.as_deref().unwrap_or(name));
+        let names = [("lob", &options.side_names[0]), ("xml", &options.side_names[1])].map(named);
+        Self { names, xml_codepage: options.xml_codepage(), ..Self::default() }
     }
 
     /// Takes values, whose text is to be in `codepage` unless it is XML, and gives their locators.

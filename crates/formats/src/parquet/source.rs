@@ -377,6 +377,29 @@ impl ParquetSource {
         file.mapped(&own, &self.intakes, &self.options)
     }
 
+    pub fn fields(&self) -> &Mapping {
+        &self.first.fields
+    }
+
+    /// Where it stands, if that is between two row groups.
+    pub fn bookmark(&self) -> Option<serde_json::Value> {
+        let (cursor, longest) = (self.cursor.lock(), &self.longest);
+        let (group, _) = cursor.open.as_ref().filter(|(group, next)| *next == group.splits())?;
+        Some(serde_json::json!([cursor.index, cursor.next_group, cursor.taken + group.bytes, longest]))
+    }
+
+    /// Goes on from where another source of the same inputs stood.
+    pub fn seek(&self, bookmark: serde_json::Value) -> Result<()> {
+        let (index, next_group, taken, longest): (usize, _, _, Vec<Option<usize>>) =
+            serde_json::from_value(bookmark).map_err(Error::refused)?;
+        let file = if index == 0 { self.first.clone() } else { self.open_later(&self.inputs.locations[index])? };
+        *self.cursor.lock() = Cursor { index, file, next_group, open: None, taken };
+        for (own, known) in self.longest.iter().flatten().zip(longest.into_iter().flatten()) {
+            own.fetch_max(known, Relaxed);
+        }
+        Ok(())
+    }
+
     /// The first rows of some row groups, and how many times more rows the inputs have.
     pub fn sample(&self, threads: usize) -> Result<(Vec<Decoded>, Option<f64>)> {
         let (groups, chunk) = (self.first.groups(), self.options.chunk);

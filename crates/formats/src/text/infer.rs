@@ -20,7 +20,7 @@ use super::{Cells, ColumnBuilder, Conventions, Fault, Problem, Span, print};
 const ANY_TEXT: ColumnType = ColumnType::Clob(MAX_LOB_LENGTH);
 
 /// What some values of a column have shown.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Evidence {
     /// A bit for each of the findings below that holds for some value.
     findings: u16,

@@ -137,7 +137,7 @@ pub fn now_as(ty: ColumnType, now: SystemTime) -> String {
 }
 
 /// Printed times and timestamps in Db2's form, such as `2024-03-07-13.05.00`.
-pub(crate) fn with_dots(ty: ColumnType, printed: Strings) -> Strings {
+pub fn with_dots(ty: ColumnType, printed: Strings) -> Strings {
     let places: &[(usize, u8)] = match ty {
         ColumnType::Time => &[(2, b'.'), (5, b'.')],
         ColumnType::Timestamp { .. } => &[(10, b'-'), (13, b'.'), (16, b'.')],

@@ -76,7 +76,14 @@ impl<'a> Assignment<'a> {
 
 /// Fails at the first reject. A remedy that names a flag of a load is left out.
 pub fn refuse(rejects: &[Reject]) -> Result<()> {
-    let Some(Reject { record, column, value, reason, .. }) = rejects.first() else { return Ok(()) };
+    let Some(Reject { record, column, value, reason, code, .. }) = rejects.first() else { return Ok(()) };
+    let code = match *code {
+        "SQL3116W" => ("SQL0407N", "23502"),
+        "SQL3550W" => ("SQL0798N", "428C9"),
+        "SQL3191W" => ("SQL0180N", "22007"),
+        "SQL3185W" => ("SQL0433N", "22001"),
+        _ => ("SQL0406N", "22003"),
+    };
     let reason = match value {
         None => "NULL, and the column is NOT NULL".into(),
         Some(value) => {
@@ -84,7 +91,7 @@ pub fn refuse(rejects: &[Reject]) -> Result<()> {
             format!("{value:?}: {}", cause.map_or(reason.as_str(), |(cause, _)| cause))
         }
     };
-    Err(Error::refused(format!("row {record}, column {}: {reason}", column.as_deref().unwrap_or_default())))
+    Err(Error::refused(format!("row {record}, column {}: {reason}", column.as_deref().unwrap_or_default())).coded(code))
 }
 
 impl Source for Completed<'_> {

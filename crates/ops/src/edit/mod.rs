@@ -1,6 +1,7 @@
 //! Changing a table's rows by statement: through the pipeline of a load, but whole or not at all.
 //!
 //! An edit has its table's turn from the start, so the query that feeds it reads the very rows that it changes.
+//! Only an INSERT lets others go on meanwhile.
 //! Changed rows are deleted and added again, and so move to the table's end.
 
 mod assign;
@@ -9,7 +10,7 @@ mod rules;
 
 use std::path::Path;
 
-use longshore_core::{Batch, Changes, CompileExpr, Error, Progress, Result, Rows, Source, Table, TableName};
+use longshore_core::{Batch, Changes, CompileExpr, Error, Phase, Progress, Result, Rows, Source, Table, TableName};
 use longshore_store::{Budget, Checked, Database, DictionaryChoice, Load, Loading, RowNumbers, Sample, Snapshot};
 
 use self::assign::Assignment;
@@ -91,6 +92,12 @@ impl Edit {
         Ok(Self { table, family: Vec::new(), editor })
     }
 
+    /// Lets others commit until its own rows are written, unless it has to number those. It can then only insert.
+    pub fn shared(mut self) -> Self {
+        self.family.iter_mut().filter(|own| own.table.identity().is_none()).for_each(Snapshot::give_up_turn);
+        self
+    }
+
     /// The table's definition.
     pub fn table(&self) -> &Table {
         &self.table
@@ -122,6 +129,9 @@ impl Edit {
         let (is_new, change) =
             (own.is_none(), Change { table: &self.table, columns, kept, also_deleted: RowNumbers::new() });
         let (staged, rows, changed) = self.editor.stage(own, change, rows)?;
+        if staged.checked.standing.is_pending() {
+            self.editor.database.table(&self.table.name)?.check_settled()?;
+        }
         if rows > 0 || is_new {
             self.editor.commit(vec![staged], &self.family, if kept.is_some() { "UPDATE" } else { "INSERT" })?;
         }
@@ -190,16 +200,16 @@ impl Editor {
             bundle.iter().filter(|_| kept.is_some()).for_each(|batch| loading.delete(row_numbers(batch)));
             assignment.decode(bundle)
         });
-        let (rows, changed) = self.fill(&assignment.completed(&source), &loading)?;
+        let (rows, changed) = self.fill(&assignment.completed(&source), &loading, &progress)?;
         drop(source);
         let mut checked = loading.build(&progress)?;
         assignment.generators.advance(&mut checked.table);
         Ok((Staged { checked, before, kept: kept.unwrap_or_default().to_vec() }, rows, changed))
     }
 
-    fn fill(&self, source: &dyn Source, loading: &Loading) -> Result<(u64, Changes)> {
-        let counts =
-            longshore_pipeline::run(source, loading, self.budget.threads, &mut assign::refuse, &Progress::default())?;
+    fn fill(&self, source: &dyn Source, loading: &Loading, progress: &Progress) -> Result<(u64, Changes)> {
+        progress.begin(Phase::Load);
+        let counts = longshore_pipeline::run(source, loading, self.budget.threads, &mut assign::refuse, progress)?;
         Ok((counts.read, counts.changed))
     }
 

@@ -11,8 +11,8 @@ const SAMPLE: (usize, usize) = (1 << 16, 32);
 
 impl Edit {
     /// Drops deleted rows and small segments, and by `choice` builds a dictionary from all over the table.
-    pub fn reorganize(mut self, choice: DictionaryChoice) -> Result<EditReport> {
-        let (snapshot, progress) = (self.take_own()?, Progress::default());
+    pub fn reorganize(mut self, choice: DictionaryChoice, progress: &Progress) -> Result<EditReport> {
+        let snapshot = self.take_own()?;
         let (table, groups) = (&self.table, snapshot.as_ref().map_or(Ok(Vec::new()), |snapshot| snapshot.groups())?);
         let (columns, live) =
             (Vec::from_iter(0..table.columns.len()), |group: &RowGroup| GroupScan::new(group, table).len());
@@ -40,10 +40,10 @@ impl Edit {
                 (groups.iter().map(live).sum::<usize>(), batches.iter().map(|batch| batch.rows).sum::<usize>());
             Ok(Sample { batches, scale: Some(all as f64 / sampled.max(1) as f64) })
         };
-        let loading = self.editor.load(snapshot, table, true)?.analyze(choice, sample, &progress)?;
+        let loading = self.editor.load(snapshot, table, true)?.analyze(choice, sample, progress)?;
         let source = IndexedBatches::new(bundles.len(), |at: usize| read(&bundles[at], usize::MAX).map(Decoded::of));
-        let (rows, _) = self.editor.fill(&source, &loading)?;
-        Checked::commit(vec![loading.build(&progress)?], "REORG")?;
+        let (rows, _) = self.editor.fill(&source, &loading, progress)?;
+        Checked::commit(vec![loading.build(progress)?], "REORG")?;
         Ok(self.report(rows))
     }
 }

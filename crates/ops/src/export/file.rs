@@ -95,7 +95,8 @@ impl FileTarget {
             .side_files()
             .into_iter()
             .flatten()
-            .map(|name| (side_folder.clone().unwrap_or_default().join(name), None))
+            .zip([side_folder.as_ref(), request.format.side_folders.last().or(side_folder.as_ref())])
+            .map(|(name, folder)| (folder.cloned().unwrap_or_default().join(name), None))
             .collect();
         let threads = if side_files.is_empty() {
             request.resources.budget_for_chunks(request.format.chunk.max(writer.part_size() / 4))?.threads

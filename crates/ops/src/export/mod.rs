@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use longshore_core::{Batch, Decoded, Phase, Progress, Result, Rows, Source, Table, TableName, parallel};
-use longshore_formats::Options;
 use longshore_formats::output::{FileWriter, Profile};
+use longshore_formats::{Format, Options};
 use longshore_pipeline::is_special;
-use longshore_store::Database;
+use longshore_remote::Address;
+use longshore_store::{Checked, Database, Subset};
 
 pub(crate) use self::file::FileTarget;
-use crate::Resources;
 use crate::batches::{IndexedBatches, Streamed};
+use crate::{Resources, status};
 
 /// Where and how rows are written.
 #[derive(Clone, Debug)]
@@ -47,6 +48,10 @@ impl ExportRequest {
         self.path.parent().filter(|_| !is_special(&self.path)).map(Path::to_owned)
     }
 
+    fn outline(&self, source: &str) -> (&'static str, String) {
+        ("EXPORT", format!("EXPORT TO {} FROM {source}", self.path.display()))
+    }
+
     /// The name of the file without its folder.
     pub(crate) fn name(&self) -> String {
         self.path
@@ -63,39 +68,53 @@ pub fn export_table(
     request: &ExportRequest,
     progress: &Progress,
 ) -> Result<ExportReport> {
-    let (start, snapshot) = (Instant::now(), Database::existing(database, table)?.1.readable()?);
-    let (groups, table) = (snapshot.groups()?, &snapshot.table);
-    let typed =
-        |columns: &[usize]| columns.iter().map(|&column| (column, table.columns[column].ty)).collect::<Vec<_>>();
-    let (all, profiled) = (
-        typed(&Vec::from_iter(0..table.columns.len())),
-        typed(&FileWriter::columns_to_profile(table, request.format.format)),
-    );
+    let (rows, place) = (Database::readable(database, table)?.subset()?, Address::Folder(database.into()));
+    status::announce(request.outline(&table.to_string()), (&place, Some(table)), progress, || {
+        export_rows(&rows, request, progress)
+    })
+}
+
+/// Writes the rows that a load is about to commit to a new file in a folder, and returns that.
+pub(crate) fn copy_loaded(load: &Checked, folder: &Path, resources: Resources, progress: &Progress) -> Result<PathBuf> {
+    let path = folder.join(crate::load::rejects::unique_file_name(&load.table.name.to_string(), "parquet"));
+    let request = ExportRequest { path, format: Options::new(Format::Parquet), control: None, resources };
+    export_rows(&load.subset()?.since(load.new_rows.start), &request, progress).map(|_| request.path)
+}
+
+fn export_rows(rows: &Subset, request: &ExportRequest, progress: &Progress) -> Result<ExportReport> {
+    let (start, table, groups) = (Instant::now(), &*rows.table, rows.group_count());
+    let (all, profiled) =
+        (Vec::from_iter(0..table.columns.len()), FileWriter::columns_to_profile(table, request.format.format));
     let mut profiles = vec![Profile::EMPTY; all.len()];
     if !profiled.is_empty() {
         progress.begin(Phase::Analyze);
         let of_group = |index: usize| {
-            let batch = groups[index].read(&profiled)?;
+            let batch = rows.scan(index).batch(&profiled)?;
             Ok(batch.types.iter().zip(&batch.columns).map(|(&ty, array)| Profile::of(ty, array)).collect::<Vec<_>>())
         };
         for found in
-            parallel::map(request.resources.budget_for_chunks(request.format.chunk)?.threads, groups.len(), of_group)?
+            parallel::map(request.resources.budget_for_chunks(request.format.chunk)?.threads, groups, of_group)?
         {
-            profiled
-                .iter()
-                .zip(found)
-                .for_each(|(&(column, _), found)| profiles[column] = profiles[column].merged(found));
+            profiled.iter().zip(found).for_each(|(&column, found)| profiles[column] = profiles[column].merged(found));
         }
     }
-    let source = IndexedBatches::new(groups.len(), |index: usize| groups[index].read(&all).map(Decoded::of));
+    let source = IndexedBatches::new(groups, |index: usize| rows.scan(index).batch(&all).map(Decoded::of));
     write(&source, FileTarget::new(table.clone(), &profiles, request)?, start, progress)
 }
 
-/// Exports rows that have the columns of `table`.
-pub fn export(rows: Rows, table: Table, request: &ExportRequest, progress: &Progress) -> Result<ExportReport> {
+/// Exports rows of a database that have the columns of `table`.
+pub fn export(
+    database: &Path,
+    rows: Rows,
+    table: Table,
+    request: &ExportRequest,
+    progress: &Progress,
+) -> Result<ExportReport> {
     let unseen = vec![Profile::default(); table.columns.len()];
     let source = Streamed::new(rows, |batch: &Batch| Ok(Decoded::of(batch.clone())));
-    write(&source, FileTarget::new(table, &unseen, request)?, Instant::now(), progress)
+    status::announce(request.outline("a query"), (&Address::Folder(database.into()), None), progress, || {
+        write(&source, FileTarget::new(table, &unseen, request)?, Instant::now(), progress)
+    })
 }
 
 fn write(source: &dyn Source, target: FileTarget, start: Instant, progress: &Progress) -> Result<ExportReport> {

@@ -79,7 +79,8 @@ fn refuse_settled(members: &[Member]) -> Result<()> {
     Err(Error::refused(format!(
         "table {name} is not set integrity pending; to check it again, first run SET INTEGRITY FOR {name} OFF"
     ))
-    .coded(("SQL3600N", "51027")))
+    .coded(("SQL3600N", "51027"))
+    .with_tokens([name.token()]))
 }
 
 /// Takes the turns of the tables and of those exception tables that exist.
@@ -179,12 +180,14 @@ pub fn check(mut world: World, request: &CheckRequest) -> Result<(Vec<TableCheck
         report.violations = found.map(|violation| violation.describe(rows)).collect::<Result<_>>()?;
     }
     if is_homeless(&members, &gone) {
+        let violated =
+            members.iter().flat_map(|member| &member.violations).filter(|violation| !violation.rows.is_empty());
         let lines: Vec<_> = reports.into_iter().flat_map(|report| report.violations).collect();
         return Err(Error::refused(format!(
             "nothing was removed, and what was pending still is:\n  {}\nLoad the missing parents, or move these rows with FOR EXCEPTION or `longshore integrity --exceptions`",
             lines.join("\n  ")
         ))
-        .coded(("SQL3603N", "23514")));
+        .coded(("SQL3603N", "23514")).with_tokens([String::from_iter(violated.take(1).map(|violation| &*violation.name))]));
     }
     let mut commits = Vec::new();
     for (((member, rows), gone), report) in members.into_iter().zip(&all).zip(gone).zip(&mut reports) {

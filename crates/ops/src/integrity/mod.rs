@@ -11,8 +11,9 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use longshore_core::{CompileExpr, Error, Result, TableName};
+use longshore_core::{CompileExpr, Error, Phase, Progress, Result, TableName};
 use longshore_pipeline::{Ending, Ran, Turn, run_steps};
+use longshore_remote::Address;
 use longshore_store::{Budget, Database, Snapshot, Verdict};
 use parking_lot::Mutex;
 
@@ -22,7 +23,7 @@ pub use self::live::{plan_live, run_live};
 pub use self::plan::Plan;
 use self::rules::World;
 pub use self::rules::check_added;
-use crate::Resources;
+use crate::{Resources, status};
 
 /// Verdicts are recorded together after this long, as a commit takes longer than checking a small table.
 const RECORDING: Duration = Duration::from_millis(200);
@@ -82,8 +83,21 @@ impl Integrity {
 
     /// IMMEDIATE CHECKED.
     pub fn check(&self, request: &CheckRequest) -> Result<Vec<TableChecked>> {
-        let (reports, verdicts) = check::check(World::new(&self.database, self.budget, self.compile), request)?;
+        let (world, names) = (
+            World::new(&self.database, self.budget, self.compile),
+            Vec::from_iter(request.tables.iter().map(TableName::to_string)),
+        );
+        let (reports, verdicts) = self.announced(names.join(", "), 1, |_| check::check(world, request))?;
         self.database.record(&verdicts).map(|()| reports)
+    }
+
+    fn announced<T>(&self, tables: String, steps: usize, work: impl FnOnce(&Progress) -> T) -> T {
+        let (progress, place) = (&Progress::default(), Address::Folder(self.database.path().into()));
+        progress.begin(Phase::Check);
+        progress.set(0, Some(steps as u64));
+        status::announce(("INTEGRITY", format!("SET INTEGRITY FOR {tables}")), (&place, None), progress, || {
+            work(progress)
+        })
     }
 
     /// The plan for a request, whose tables bring along the pending ones that they depend on. With none it is for all.
@@ -137,10 +151,13 @@ impl Integrity {
             }
             Ok(reports)
         };
-        let ran = run_steps(&plan.steps, threads, |turn| {
-            let (start, outcome) = (Instant::now(), step(turn));
-            on_step(turn.step, &outcome, start.elapsed());
-            (if outcome.is_ok() { Ending::Done } else { Ending::Failed }, outcome)
+        let ran = self.announced("the tables of a plan".into(), plan.steps.len(), |progress| {
+            run_steps(&plan.steps, threads, |turn| {
+                let (start, outcome) = (Instant::now(), step(turn));
+                progress.advance(1);
+                on_step(turn.step, &outcome, start.elapsed());
+                (if outcome.is_ok() { Ending::Done } else { Ending::Failed }, outcome)
+            })
         });
         self.database.record(&ledger.into_inner().unrecorded).map(|()| ran)
     }

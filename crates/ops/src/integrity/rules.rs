@@ -17,8 +17,8 @@ pub struct Violation {
     pub kind: char,
     /// The constraint's name, after its schema and table.
     pub name: String,
-    definition: String,
-    columns: Vec<usize>,
+    pub definition: String,
+    pub columns: Vec<usize>,
     pub rows: RowNumbers,
 }
 
@@ -33,8 +33,7 @@ pub struct World<'a> {
 }
 
 fn qualified(table: &Table, constraint: String) -> String {
-    let (schema, name) = table.name.identity();
-    format!("{schema}.{name}.{constraint}")
+    format!("{}.{constraint}", table.name.token())
 }
 
 impl Violation {
@@ -70,7 +69,11 @@ impl Violation {
     pub fn refusal(&self, among: &Subset, code: SqlCode) -> Error {
         self.describe(among).map_or_else(
             |error| error,
-            |text| Error::refused(format!("nothing was changed, as then {text}")).coded(code),
+            |text| {
+                Error::refused(format!("nothing was changed, as then {text}"))
+                    .coded(code)
+                    .with_tokens([self.name.clone()])
+            },
         )
     }
 }
@@ -99,7 +102,7 @@ impl<'a> World<'a> {
                 "table {} cannot be checked while its parent {} is set integrity pending; run `longshore integrity`, or name both in one SET INTEGRITY",
                 child.name, key.parent
             ))
-            .coded(("SQL3608N", "428A8")));
+            .coded(("SQL3608N", "428A8")).with_tokens([child.name.token(), key.parent.token()]));
         }
         parent.subset()
     }

@@ -62,6 +62,7 @@ impl Job<'_> {
             let target = [FileTarget::new(table.clone(), &vec![Profile::default(); table.columns.len()], file)?];
             let generating = Generating {
                 source: self.source,
+                splits: self.window,
                 tables: &[self.generators(0, &table)?],
                 take_turn: &|_| Ok(table.clone()),
             };
@@ -72,12 +73,7 @@ impl Job<'_> {
             let (bytes, beside) = target.finish()?;
             LoadReport {
                 beside,
-                ..self.report(
-                    vec![self.table_report(&table, false, counts.read - counts.rejected)],
-                    counts,
-                    bytes,
-                    rejects,
-                )
+                ..self.report(vec![self.table_report(&table, false, counts.accepted())], counts, bytes, rejects)
             }
         };
         report.tables[0].name =

@@ -3,7 +3,6 @@
 use longshore_core::{Batch, Phase, Progress, Reject, Result, Table, parallel};
 use longshore_formats::LoadSource;
 use longshore_formats::text::{Conventions, Printer};
-use longshore_pipeline::RejectFiles;
 use longshore_store::{Budget, Checked, Duplicates, Loading};
 
 use crate::integrity::exceptions;
@@ -11,7 +10,7 @@ use crate::integrity::exceptions;
 pub fn keep(
     checked: &Checked,
     source: &LoadSource,
-    files: &mut RejectFiles,
+    keep: &mut dyn FnMut(&[Reject]) -> Result<()>,
     threads: usize,
     progress: &Progress,
 ) -> Result<()> {
@@ -21,7 +20,7 @@ pub fn keep(
         for rejects in parallel::map(threads, groups.len(), |index| {
             Ok(as_rejects(&checked.duplicates(&groups[index])?, &checked.table, source))
         })? {
-            files.keep(&rejects)?;
+            keep(&rejects)?;
             progress.advance(rejects.len() as u64);
         }
     }
@@ -93,6 +92,7 @@ fn as_rejects(Duplicates { batch, causes }: &Duplicates, table: &Table, source: 
             column: Some(names.clone()),
             value: Some(value),
             reason: reason.clone(),
+            code: "SQL0803N",
             bytes,
         }
     };

@@ -14,6 +14,7 @@ use longshore_store::Database;
 use parking_lot::{Condvar, Mutex};
 
 use super::rejects::Rejects;
+use super::restart::Points;
 use super::{Job, LoadReport, TableReport};
 use crate::batches::{IndexedBatches, joined};
 
@@ -67,6 +68,7 @@ impl LiveTarget<'_> {
                     column: refusal.column,
                     value: None,
                     reason: refusal.reason,
+                    code: "SQL3148W",
                     bytes: Vec::new(),
                 }),
             }
@@ -173,8 +175,8 @@ impl Job<'_> {
         };
         let is_native: Vec<_> = sink.table.fields.iter().enumerate().map(is_same).collect();
         source.cursor().inspect(|cursor| cursor.passes_text.lock().clone_from(&is_native));
-        let counts = self.write(source.source(), &sink, &table, is_native)?;
-        source.check_end()?;
+        let counts = self.write(self.window, &sink, &table, is_native)?;
+        self.check_end()?;
         self.finish(sink, &table, is_new, counts)
     }
 
@@ -185,7 +187,7 @@ impl Job<'_> {
             .tempdir()
             .map_err(|error| Error::io("create a temporary folder", error))?;
         let database = Database::open_or_create(scratch.path())?;
-        let filled = self.fill_tables(&database, std::slice::from_ref(name), vec![None])?;
+        let filled = self.fill_tables(&database, std::slice::from_ref(name), vec![None], &mut Points::default())?;
         let rows = filled.loads[0].subset()?;
         let (sink, columns) =
             (Sink::into_new(server, &rows.table, &[], writing)?, Vec::from_iter(0..rows.table.columns.len()));
@@ -242,7 +244,7 @@ impl Job<'_> {
         let generated =
             table.columns.iter().filter_map(|column| Some(format!("{} {}", column.name, column.generated.as_ref()?)));
         let left_out = if is_new { self.source.left_out().into_iter().chain(generated).collect() } else { Vec::new() };
-        let own = TableReport { declared, ..self.table_report(table, is_new, counts.read - counts.rejected) };
+        let own = TableReport { declared, ..self.table_report(table, is_new, counts.accepted()) };
         let report = self.report(vec![own], counts, 0, rejects);
         Ok(LoadReport { left_out, notes: [report.notes.clone(), notes].concat(), ..report })
     }

@@ -3,29 +3,48 @@
 mod convert;
 pub(crate) mod duplicates;
 mod live;
-mod rejects;
+mod parts;
+pub(crate) mod rejects;
 mod replay;
 mod request;
+mod restart;
 mod router;
+mod screen;
 mod standing;
 mod tables;
+mod window;
 
 use std::time::Instant;
 
 use longshore_core::{Column, Cursor, Error, Phase, Progress, Result, Source, Table, Target};
-use longshore_formats::{LoadSource, Options};
+use longshore_formats::LoadSource;
 use longshore_pipeline::{Counts, RejectPaths};
 use longshore_remote::{RemoteTable, Writing};
-use longshore_store::{Budget, Database};
+use longshore_store::{Access, Budget, Database};
 
+pub use self::parts::load_parts;
 use self::rejects::Rejects;
-pub use self::request::{Checking, Destination, DictionaryOption, LoadReport, LoadRequest, RejectLimit, TableReport};
+pub use self::request::{
+    Checking, Destination, DictionaryOption, LoadReport, LoadRequest, OnRejects, RejectLimit, TableReport,
+};
+pub use self::restart::{Stopped, stopped_loads, terminate};
+use self::window::Window;
 use crate::generate::Generators;
+use crate::status;
+
+/// Starts the cursor that a load reads.
+pub type OpenCursor<'a> = Box<dyn FnOnce() -> Result<Cursor> + 'a>;
+/// A load, and its cursor unless it has inputs.
+type Feed<'a> = (&'a LoadRequest, Option<OpenCursor<'a>>);
 
 /// A load under way.
 struct Job<'a> {
     request: &'a LoadRequest,
     source: &'a LoadSource,
+    /// The records of that which are wanted.
+    window: &'a Window<'a>,
+    /// The loads into other parts of its table, which commit with it.
+    further: Vec<Feed<'a>>,
     budget: Budget,
     rejects: Rejects,
     progress: &'a Progress,
@@ -34,7 +53,7 @@ struct Job<'a> {
 
 /// Runs a load. If it fails, every table and file is as it was.
 pub fn load(request: &LoadRequest, progress: &Progress) -> Result<LoadReport> {
-    run(request, progress, |format, columns| LoadSource::open(request.inputs.clone(), format, columns))
+    announced((request, None), Vec::new(), progress)
 }
 
 /// The same from a cursor, which `open` starts once the target is known to be there.
@@ -43,14 +62,35 @@ pub fn load_cursor(
     request: &LoadRequest,
     progress: &Progress,
 ) -> Result<LoadReport> {
-    run(request, progress, |format, columns| LoadSource::of_cursor(open()?, &format, columns[0]))
+    announced((request, Some(Box::new(open))), Vec::new(), progress)
 }
 
-fn run(
-    request: &LoadRequest,
-    progress: &Progress,
-    open: impl FnOnce(Options, &[Option<&[Column]>]) -> Result<LoadSource>,
-) -> Result<LoadReport> {
+fn announced(first: Feed, further: Vec<Feed>, progress: &Progress) -> Result<LoadReport> {
+    let (utility, (database, table, description)) = (first.0.utility, first.0.outline());
+    status::announce((utility, description), (&database, table), progress, || run(first, further, progress))
+}
+
+fn open((request, cursor): Feed, is_lenient: bool, columns: &[Option<&[Column]>]) -> Result<LoadSource> {
+    let mut format = request.format.clone();
+    format.rules.lenient = request.lenient.unwrap_or(is_lenient);
+    match cursor {
+        Some(open) => LoadSource::of_cursor(open()?, &format, columns[0]),
+        None => LoadSource::open(request.inputs.clone(), format, columns),
+    }
+}
+
+fn run((request, cursor): Feed, further: Vec<Feed>, progress: &Progress) -> Result<LoadReport> {
+    if !matches!(request.into, Destination::Tables(_)) {
+        let own = [
+            (request.resumes, "resumed"),
+            (request.updates, "an update"),
+            (request.part.is_some(), "of one part"),
+            (request.access != Access::Change, "exclusive"),
+        ];
+        if let Some((_, what)) = own.iter().find(|(is_asked, _)| *is_asked) {
+            return Err(Error::usage(format!("only a load into a Longshore database can be {what}")));
+        }
+    }
     let (start, budget) = (Instant::now(), request.resources.budget_for_chunks(request.format.chunk)?);
     let mut remote = None;
     // A conversion takes from a database only what a LOAD statement leaves to its table.
@@ -68,20 +108,31 @@ fn run(
         }
     };
     let existing = if names.is_empty() { None } else { Database::open(&request.database)? };
-    let snapshot = |name| existing.as_ref().map(|database| database.snapshot(name)).transpose().map(Option::flatten);
+    let snapshot = |name| match &existing {
+        Some(database) if matches!(request.into, Destination::Tables(_)) => {
+            // The rows of a part that is replaced must stay as they are found.
+            let holds_part =
+                request.part.is_some() && request.access == Access::Change && parts::replaces_any(request, &further);
+            database.snapshot_allowing(name, if holds_part { Access::Read } else { request.access })
+        }
+        database => database.as_ref().map_or(Ok(None), |database| database.snapshot(name)),
+    };
     let snapshots = names.iter().map(snapshot).collect::<Result<Vec<_>>>()?;
     let remote_columns = remote.as_ref().map(RemoteTable::columns);
     let mut columns: Vec<Option<&[Column]>> =
         snapshots.iter().map(|snapshot| Some(&snapshot.as_ref()?.table.columns[..])).collect();
     columns.resize(columns.len().max(1), remote_columns.as_deref());
 
-    let mut format = request.format.clone();
-    format.rules.lenient =
-        request.lenient.map_or_else(|| existing.as_ref().map_or(Ok(false), Database::is_lenient), Ok)?;
-    let source = &open(format, &columns)?;
+    let is_lenient = existing.as_ref().map_or(Ok(false), Database::is_lenient)?;
+    let source = &open((request, cursor), is_lenient, &columns)?;
     let job = Job {
         request,
         source,
+        window: &Window::new(source.source(), request.records.clone()),
+        further: further
+            .into_iter()
+            .map(|(request, cursor)| (request, cursor.map(|open| open as OpenCursor)))
+            .collect(),
         budget,
         rejects: Rejects::new(request, source.rejects_format.extension())?,
         progress,
@@ -109,10 +160,31 @@ impl Job<'_> {
 
     /// The LOAD phase.
     fn run(&mut self, source: &dyn Source, target: &dyn Target, threads: usize) -> Result<Counts> {
+        let counts = self.run_after(Counts::default(), source, target, threads)?;
+        self.check_end().map(|()| counts)
+    }
+
+    /// Some of that phase, after records that had these counts.
+    fn run_after(
+        &mut self,
+        counts: Counts,
+        source: &dyn Source,
+        target: &dyn Target,
+        threads: usize,
+    ) -> Result<Counts> {
         self.progress.begin(Phase::Load);
-        let counts =
-            longshore_pipeline::run(source, target, threads, &mut |rejects| self.rejects.keep(rejects), self.progress)?;
-        self.source.check_end().map(|()| counts)
+        longshore_pipeline::run_after(
+            counts,
+            source,
+            target,
+            threads,
+            &mut |rejects| self.rejects.keep(rejects),
+            self.progress,
+        )
+    }
+
+    fn check_end(&self) -> Result<()> {
+        if self.window.is_passed() { Ok(()) } else { self.source.check_end() }
     }
 
     fn report(
@@ -125,7 +197,10 @@ impl Job<'_> {
         LoadReport {
             findings: self.source.delimited().map(|source| source.findings()),
             read: counts.read,
-            loaded: counts.read - counts.rejected,
+            skipped: counts.skipped,
+            resumed: (0, 0),
+            updated: 0,
+            loaded: counts.accepted(),
             rejected: counts.rejected,
             changed: counts.changed,
             null_rows: counts.null_rows,

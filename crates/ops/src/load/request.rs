@@ -1,22 +1,27 @@
 //! What a load is asked to do, and what it reports.
 
 use std::fmt;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use longshore_core::{Changes, Column, CompileExpr, Error, Phase, Result, TableName};
-use longshore_formats::Options;
+use longshore_core::{Changes, Column, CompileExpr, Error, Phase, Reject, Result, TableName};
 use longshore_formats::delimited::Findings;
 use longshore_formats::input::Location;
+use longshore_formats::{Format, Options};
 use longshore_pipeline::RejectPaths;
-use longshore_remote::{Server, Writing};
+use longshore_remote::{Address, Db2Load, Server, Writing};
+use longshore_store::Access;
 
 use crate::{ExportRequest, Resources};
 
+/// Sees rejects as they are kept.
+pub type OnRejects = Arc<dyn Fn(&[Reject]) -> Result<()> + Send + Sync>;
+
 /// A load.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct LoadRequest {
     /// The database's folder, which is created if need be.
     pub database: PathBuf,
@@ -45,6 +50,28 @@ pub struct LoadRequest {
     pub max_rejects: Option<RejectLimit>,
     /// Threads and memory.
     pub resources: Resources,
+    /// What messages call `max_rejects`.
+    pub limit_name: &'static str,
+    /// What a list of running utilities calls it.
+    pub utility: &'static str,
+    /// The records to load, counted from 0.
+    pub records: Range<u64>,
+    /// The part by range, from 1, that takes the rows and that `replace` is about.
+    pub part: Option<usize>,
+    /// Whether a row takes the place of an earlier one with its primary key.
+    pub updates: bool,
+    /// What others may do with the table meanwhile.
+    pub access: Access,
+    /// The folder for a copy of the loaded rows.
+    pub copy_to: Option<PathBuf>,
+    /// The records from one consistency point to the next. By default time decides.
+    pub savecount: Option<u64>,
+    /// Whether the catalog knows of the load from its start, and not only from its first consistency point.
+    pub is_registered: bool,
+    /// Whether it goes on with one that has stopped.
+    pub resumes: bool,
+    /// Who is told of each reject.
+    pub on_rejects: Option<OnRejects>,
 }
 
 /// Where a load's rows go.
@@ -63,6 +90,8 @@ pub enum Destination {
 pub enum Checking {
     /// Before the commit, if every parent has rows and is not pending.
     AtOnce,
+    /// As INSERT would, so that a row which violates one is rejected and nothing becomes pending.
+    Rejecting,
     /// By a later SET INTEGRITY.
     Later,
     /// The same, and the older rows stay open to queries.
@@ -78,6 +107,14 @@ pub enum DictionaryOption {
     Reset,
     /// Build a new one and load no rows.
     Only,
+}
+
+impl DictionaryOption {
+    /// How to use Db2's LOAD with such an option, and with a copy in a folder of its server.
+    pub fn for_db2(option: Option<Self>, copy_to: Option<String>) -> Db2Load {
+        let messages = std::env::temp_dir().join(format!("longshore-load-{}.msg", std::process::id()));
+        Db2Load { messages, copy_to, dictionary: option.map(|option| option as usize + 1) }
+    }
 }
 
 /// The most rejects that a load may have.
@@ -142,8 +179,8 @@ pub struct TableReport {
     pub unsettled_children: bool,
 }
 
-/// A committed load. It counts as Db2 does: `read` is `loaded` plus `rejected`, and the table has
-/// grown by `loaded` less `deleted`.
+/// A committed load. It counts as Db2 does: `read` is `skipped`, `loaded` and `rejected` together, and the table has
+/// grown by `loaded` less `deleted` and `updated`.
 #[derive(Clone, Debug)]
 pub struct LoadReport {
     /// Each table, or the one file.
@@ -158,6 +195,12 @@ pub struct LoadReport {
     pub findings: Option<Findings>,
     /// Records read.
     pub read: u64,
+    /// Records passed over on purpose.
+    pub skipped: u64,
+    /// Those of the records read, and of the rejected ones, that a stopped load had dealt with.
+    pub resumed: (u64, u64),
+    /// Rows that took the place of another.
+    pub updated: u64,
     /// Records accepted, duplicates included.
     pub loaded: u64,
     /// Records not accepted.
@@ -195,6 +238,34 @@ impl LoadReport {
 }
 
 impl LoadRequest {
+    /// Whether all of a table's rows give way.
+    pub(super) fn replaces_all(&self) -> bool {
+        self.replace && self.part.is_none()
+    }
+
+    /// Its database, its table, and what it does, for a list of running utilities.
+    pub(super) fn outline(&self) -> (Address, Option<&TableName>, String) {
+        let (database, table, target) = match &self.into {
+            Destination::Tables(names) => (Address::Folder(self.database.clone()), names.first(), names[0].to_string()),
+            Destination::Live(server, name, _) => (server.address.clone(), Some(name), name.to_string()),
+            Destination::File(file) => (Address::Folder(file.path.clone()), None, file.path.display().to_string()),
+        };
+        let input = match &self.inputs[..] {
+            [] => "a cursor".into(),
+            [only] => only.name(),
+            [first, others @ ..] => format!("{} and {} more", first.name(), others.len()),
+        };
+        let mode = if self.replace { "REPLACE" } else { "INSERT" };
+        (database, table, format!("{} FROM {input} {mode} INTO {target}", self.utility))
+    }
+
+    /// The export of a live database's cursor. That may have values which no file can hold, and a load keeps those.
+    pub fn exporting(file: ExportRequest, compile: CompileExpr) -> Self {
+        let (resources, into) = (file.resources, Destination::File(file.into()));
+        let usual = Self::new(PathBuf::new(), into, Options::new(Format::Csv), resources, compile);
+        Self { replace: true, max_rejects: Some(RejectLimit::Percent(100.0)), utility: "EXPORT", ..usual }
+    }
+
     /// A load with every choice left to its default, and no input yet.
     pub fn new(
         database: PathBuf,
@@ -212,6 +283,17 @@ impl LoadRequest {
             exception: None,
             checking: Checking::AtOnce,
             max_rejects: None,
+            limit_name: "--max-rejects",
+            utility: "LOAD",
+            records: 0..u64::MAX,
+            part: None,
+            updates: false,
+            access: Access::Change,
+            copy_to: None,
+            savecount: None,
+            is_registered: false,
+            resumes: false,
+            on_rejects: None,
             database,
             into,
             format,

@@ -1,15 +1,37 @@
 //! What a load does about foreign keys and checks.
 
-use longshore_core::{Phase, Result, TableName};
+use longshore_core::{Phase, Result, Table, TableName};
 use longshore_store::{Checked, Database, Verdict};
 
 use super::{Checking, Job, TableReport};
 use crate::integrity::rules::World;
 
+/// Whether a foreign key refers to a unique key of a table other than its primary key.
+fn is_referred_to_otherwise(database: &Database, table: &Table) -> Result<bool> {
+    let outlines = if table.keys.len() > 1 { database.outlines()? } else { Vec::new() };
+    for child in
+        outlines.iter().filter(|child| child.parents.iter().any(|&parent| outlines[parent].name.is_same(&table.name)))
+    {
+        let child = database.table(&child.name)?.table;
+        let mut keys = child.enforced_foreign_keys().filter(|key| key.parent.is_same(&table.name));
+        if keys.any(|key| table.key_for(key).is_ok_and(|(key, _)| !key.primary)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 impl Job<'_> {
     /// Checks the tables of a load, where it is asked to and can, and has its commit leave the others pending.
-    pub(super) fn settle(&self, database: &Database, loads: &mut [Checked], reports: &mut [TableReport]) -> Result<()> {
-        let (replaces, mut world) = (self.request.replace, World::new(database, self.budget, self.request.compile));
+    pub(super) fn settle(
+        &self,
+        database: &Database,
+        loads: &mut [Checked],
+        reports: &mut [TableReport],
+        loses_rows: bool,
+    ) -> Result<()> {
+        let (replaces, mut world) =
+            (self.request.replaces_all(), World::new(database, self.budget, self.request.compile));
         let has_rules = loads.iter().any(|load| load.table.has_enforced_rules());
         for load in loads.iter().filter(|_| has_rules) {
             world.set(load.subset()?);
@@ -25,7 +47,9 @@ impl Job<'_> {
                 load.new_rows.start
             };
             firsts.push(first);
-            if self.request.checking != Checking::AtOnce {
+            if self.request.checking == Checking::Rejecting && loads.len() == 1 {
+                continue;
+            } else if matches!(self.request.checking, Checking::Later | Checking::LaterAndReadable) {
                 report.pending =
                     (was_pending || table.has_enforced_rules()).then(|| "its check was left for later".into());
                 continue;
@@ -72,8 +96,17 @@ impl Job<'_> {
                 Some(_) => Verdict::Unchecked { first, readable_below },
                 None => Verdict::Passed { first, version: load.standing.version },
             });
-            load.unsettles_children = replaces;
-            report.unsettled_children = replaces && load.has_children();
+            // An update keeps the primary key, and may change any other that a child refers to.
+            load.unsettles_children =
+                loses_rows || load.updated > 0 && is_referred_to_otherwise(database, &load.table)?;
+            report.unsettled_children = load.unsettles_children && load.has_children();
+            if load.unsettles_children
+                && !replaces
+                && load.table.enforced_foreign_keys().any(|key| key.parent.is_same(&load.table.name))
+            {
+                load.verdict = Some(Verdict::ALL_UNCHECKED);
+                report.pending = Some("rows that it has lost may have been the parents of others".into());
+            }
         }
         Ok(())
     }

@@ -1,18 +1,20 @@
 //! A load into the column store, from ANALYZE to the commit.
 
 use std::cell::OnceCell;
+use std::path::PathBuf;
 
 use longshore_core::{Decoded, Error, Phase, Result, Source, Table, TableName};
-use longshore_formats::Mode;
 use longshore_formats::delimited::DelimitedSource;
-use longshore_formats::input::Location;
+use longshore_formats::intake::Intake;
 use longshore_pipeline::Counts;
-use longshore_store::{Checked, Database, DictionaryChoice, Load, Loading, Sample, Snapshot};
+use longshore_store::{Checked, Database, DictionaryChoice, Load, Loading, Restart, Sample, Snapshot};
 
 use super::rejects::Rejects;
 use super::replay::Replay;
+use super::restart::Points;
 use super::router::Router;
-use super::{DictionaryOption, Job, LoadReport, LoadRequest, TableReport, duplicates};
+use super::{Checking, DictionaryOption, Job, LoadReport, LoadRequest, TableReport, duplicates};
+use crate::export::copy_loaded;
 use crate::generate::Generating;
 use crate::integrity::exceptions;
 
@@ -23,6 +25,7 @@ pub(super) struct Filled<'d> {
     pub counts: Counts,
     deleted: u64,
     read_again: Vec<String>,
+    notes: Vec<String>,
 }
 
 fn sample_for(table: usize, (decoded, scale): &(Vec<Decoded>, Option<f64>)) -> Sample {
@@ -37,19 +40,32 @@ impl Job<'_> {
         names: &[TableName],
         snapshots: Vec<Option<Snapshot>>,
     ) -> Result<LoadReport> {
-        let Filled { loads, tables, counts, deleted, read_again } = self.fill_tables(database, names, snapshots)?;
+        let mut points = match self.has_points(names) {
+            true => Points::begin(self.request, database, &names[0], snapshots[0].as_ref())?,
+            false if self.request.resumes => return Err(Error::usage("only a load of one whole table can be resumed")),
+            false => Points::default(),
+        };
+        if let (Some(_), Some(snapshot)) = (&points.committed, &snapshots[0]) {
+            let report = self.report(vec![self.table_report(&snapshot.table, false, 0)], Counts::default(), 0, None);
+            return Ok(LoadReport { notes: points.notes, ..report });
+        }
+        let Filled { mut loads, tables, counts, deleted, read_again, notes } =
+            self.fill_tables(database, names, snapshots, &mut points)?;
+        let copy = |folder: &PathBuf| copy_loaded(&loads[0], folder, self.request.resources, self.progress);
+        let (beside, updated) =
+            (Vec::from_iter(self.request.copy_to.as_ref().map(copy).transpose()?), loads[0].updated);
         self.progress.begin(Phase::Commit);
         // Rejects are on disk first, so that no committed load has lost any.
         let rejects = self.rejects.files.finish()?;
-        let inputs = self
-            .request
-            .inputs
-            .iter()
-            .map(Location::name)
-            .chain(self.source.cursor().map(|cursor| cursor.name().into()));
-        let stored_bytes = Checked::commit(loads, &Vec::from_iter(inputs).join("\n"))?;
+        loads[0].concludes = points.restart.as_ref().map(|restart| restart.id.clone());
+        let source = self.source.cursor().map_or_else(|| points.source_of(self.request), |cursor| cursor.name().into());
+        let stored_bytes = Checked::commit(loads, &source)?;
+        points.restart.into_iter().for_each(Restart::conclude);
         let left_out = if tables[0].created.is_some() { self.source.left_out() } else { Vec::new() };
-        Ok(LoadReport { deleted, left_out, read_again, ..self.report(tables, counts, stored_bytes, rejects) })
+        let (report, resumed) =
+            (self.report(tables, counts, stored_bytes, rejects), (points.resumed.read, points.resumed.rejected));
+        let notes = [points.notes, report.notes.clone(), notes].concat();
+        Ok(LoadReport { deleted, updated, resumed, left_out, read_again, beside, notes, ..report })
     }
 
     /// All of that but the commit.
@@ -58,6 +74,7 @@ impl Job<'_> {
         database: &'d Database,
         names: &[TableName],
         snapshots: Vec<Option<Snapshot>>,
+        points: &mut Points<'d>,
     ) -> Result<Filled<'d>> {
         let (request, source, threads) = (self.request, self.source, self.budget.threads);
         let is_new: Vec<_> = snapshots.iter().map(Option::is_none).collect();
@@ -67,10 +84,16 @@ impl Job<'_> {
                 .as_ref()
                 .map_or_else(|| source.new_table(index, name.clone(), false), |snapshot| snapshot.table.clone());
             generators.push(self.generators(index, &table)?);
+            request.part.map(|part| table.with_part(part)).transpose()?;
+            generators[index].take_only(request.part);
+            snapshot.iter().filter(|_| request.updates).try_for_each(|snapshot| self.check_update(snapshot))?;
+            let gone = snapshot.as_ref().map(|snapshot| self.rows_giving_way(snapshot)).transpose()?;
+            if let Some(written) = points.written.take() {
+                loadings.push(Loading::resume(database, snapshot, written, request.replace, self.budget)?);
+                continue;
+            }
             let load = match snapshot {
-                Some(snapshot) => self
-                    .check_mode(&snapshot)
-                    .map(|()| Load::into_table(database, snapshot, request.replace, self.budget))?,
+                Some(snapshot) => Load::into_table(database, snapshot, request.replaces_all(), self.budget),
                 None => Load::into_new_table(database, table, self.budget)?,
             };
             let sample = || match sampled.get() {
@@ -78,6 +101,7 @@ impl Job<'_> {
                 None => source.sample(threads).map(|taken| sample_for(index, sampled.get_or_init(|| taken))),
             };
             loadings.push(self.analyze(load, sample)?);
+            loadings[index].delete(gone.unwrap_or_default());
         }
         drop(sampled);
         let mut exception = self.exception_load(database, names)?;
@@ -86,11 +110,20 @@ impl Job<'_> {
         ranked.sort_by_key(|loading| loading.rank());
         ranked.into_iter().try_for_each(|loading| loading.take_turn().map(drop))?;
 
-        let mut counts = self.fill(
-            &Generating { source, tables: &generators, take_turn: &|table| loadings[table].take_turn() },
-            &loadings,
-        )?;
+        let rows = &Generating {
+            source,
+            splits: self.window,
+            tables: &generators,
+            take_turn: &|table| loadings[table].take_turn(),
+        };
+        let counts = match points.fingerprint {
+            Some(_) => self.run_with_points((database, &names[0]), points, rows, (&loadings[0], &generators[0]))?,
+            None => self.fill(rows, &loadings)?,
+        };
         self.judge(counts)?;
+        let replaces = super::parts::replaces_any(request, &self.further);
+        let (mut counts, notes) =
+            self.fill_further(counts, (database, generators[0].table()), (&loadings[0], &generators))?;
         let read_again = source.delimited().map(DelimitedSource::columns_to_read_again).unwrap_or_default();
         if let Some((delimited, first)) = source.delimited().zip(loadings.pop_if(|_| !read_again.is_empty())) {
             let again;
@@ -100,7 +133,8 @@ impl Job<'_> {
 
         let (mut loads, mut tables, mut deleted, mut excepted) = (Vec::new(), Vec::new(), 0, None);
         for (index, loading) in loadings.into_iter().enumerate() {
-            let mut checked = loading.build(self.progress)?;
+            let (mut checked, violators) = self.build(database, loading, names.len() == 1)?;
+            counts.rejected += violators;
             if is_new[index] {
                 checked.table = source.new_table(index, names[index].clone(), true);
             }
@@ -110,23 +144,30 @@ impl Job<'_> {
                     excepted = Some(duplicates::except(&checked, exception, self.budget, self.progress)?)
                 }
                 None if checked.duplicate_count() > 0 => {
-                    duplicates::keep(&checked, source, &mut self.rejects.files, threads, self.progress)?;
+                    let keep =
+                        if request.checking == Checking::Rejecting { Rejects::keep } else { Rejects::keep_unlimited };
+                    duplicates::keep(
+                        &checked,
+                        source,
+                        &mut |rejects| keep(&mut self.rejects, rejects),
+                        threads,
+                        self.progress,
+                    )?;
                 }
                 None => {}
             }
             deleted += checked.duplicate_count();
-            let rows = if names.len() > 1 || read_again.is_empty() {
-                generators[index].rows()
-            } else {
-                counts.read - counts.rejected
-            };
+            if violators > 0 && request.part.is_none() {
+                self.rejects.judge_share(counts)?;
+            }
+            let rows = if names.len() > 1 { generators[index].rows() } else { counts.accepted() };
             tables.push(self.table_report(&checked.table, is_new[index], rows - checked.duplicate_count()));
             loads.push(checked);
         }
         let read_again = read_again.into_iter().map(|column| loads[0].table.columns[column].name.to_string()).collect();
-        self.settle(database, &mut loads, &mut tables)?;
+        self.settle(database, &mut loads, &mut tables, replaces)?;
         loads.extend(excepted);
-        Ok(Filled { loads, tables, counts, deleted, read_again })
+        Ok(Filled { loads, tables, counts, deleted, read_again, notes })
     }
 
     fn exception_load<'d>(&self, database: &'d Database, names: &[TableName]) -> Result<Option<Loading<'d>>> {
@@ -152,21 +193,31 @@ impl Job<'_> {
         }
     }
 
-    /// A statement that only describes a file neither destroys rows nor doubles them.
-    fn check_mode(&self, snapshot: &Snapshot) -> Result<()> {
-        let (mode, name) = (self.request.format.control.as_ref().map(|control| control.mode), &snapshot.table.name);
-        let says = match mode.filter(|_| !self.request.replace && snapshot.rows() > 0) {
-            Some(Mode::Replace) => "says REPLACE",
-            Some(Mode::ExpectEmpty) => "does not say RESUME YES",
-            _ => return Ok(()),
+    /// An update replaces a whole row, so it needs a key and every value that is not computed.
+    fn check_update(&self, Snapshot { table, .. }: &Snapshot) -> Result<()> {
+        let (name, lacking) = (&table.name, self.source.lacking());
+        let is_lost = |(at, intake): &(usize, &Intake)| match &intake.column.generated {
+            Some(generated) if intake.column.identity().is_some() => {
+                lacking.contains(at) || generated.always && intake.is_generated()
+            }
+            Some(_) => false,
+            None => lacking.contains(at),
         };
-        Err(Error::refused(format!(
-            "table {name} has rows, and the statement {says}; pass --replace to replace them, or change the statement to add to them"
-        )))
+        let problem = match self.source.intakes(0).iter().enumerate().find(is_lost) {
+            _ if !table.enforced_keys().any(|(_, key)| key.primary) => {
+                format!("table {name} has no primary key to update its rows by")
+            }
+            Some((_, Intake { column, .. })) => format!(
+                "an update replaces the whole row, and the input has no value for column {} of table {name}",
+                column.name
+            ),
+            None => return Ok(()),
+        };
+        Err(Error::refused(problem).coded(("SQL3203N", "")))
     }
 
     fn analyze<'d>(&self, load: Load<'d>, sample: impl FnOnce() -> Result<Sample>) -> Result<Loading<'d>> {
-        let choice = match (self.request.dictionary, self.request.replace) {
+        let choice = match (self.request.dictionary, self.request.replaces_all()) {
             (Some(DictionaryOption::Only), _) => DictionaryChoice::ResetAndPin,
             (Some(DictionaryOption::Keep), _) => DictionaryChoice::Keep,
             (Some(DictionaryOption::Reset), _) | (None, true) => DictionaryChoice::Reset,

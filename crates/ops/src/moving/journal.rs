@@ -41,9 +41,8 @@ pub struct Journal {
 impl Journal {
     /// `identity` tells a move from any other.
     pub fn open(identity: &str, resumes: bool) -> Result<Self> {
-        let home = std::env::var_os("XDG_STATE_HOME")
-            .map_or_else(|| std::env::home_dir().unwrap_or_default().join(".local/state"), PathBuf::from);
-        let path = home.join(format!("longshore/move-{:016x}.jsonl", xxhash_rust::xxh3::xxh3_64(identity.as_bytes())));
+        let path =
+            crate::state_folder().join(format!("move-{:016x}.jsonl", xxhash_rust::xxh3::xxh3_64(identity.as_bytes())));
         let text =
             if resumes && path.exists() { fs::read_to_string(&path).doing("read", &path)? } else { String::new() };
         let mut journal = Self { path, file: None, found: HashMap::new(), done: HashSet::new() };

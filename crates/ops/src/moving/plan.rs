@@ -140,6 +140,9 @@ impl Plan {
             if let Place::Store(path) = &request.source {
                 Database::existing(path, &source.table.name)?.1.check_settled()?;
             }
+            if table.partitioning.take_if(|_| !matches!(request.target, Place::Store(_))).is_some() {
+                leave_out("PARTITION BY RANGE".into());
+            }
             table.foreign_keys.retain_mut(|key| {
                 let parent = find(&key.parent).map(|at| &originals[at]);
                 let fault = match parent.map(|parent| Reference::new(&own, key, parent)) {

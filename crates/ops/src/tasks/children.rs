@@ -12,6 +12,8 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
+/// Gives each task the number of the process that runs them all, whose connection they share.
+pub const TASKS_VARIABLE: &str = "LONGSHORE_TASKS";
 /// How long a task has to end by itself after an interrupt.
 const GRACE: Duration = Duration::from_secs(3);
 
@@ -52,6 +54,7 @@ impl Children {
     pub fn run(&self, script: &str, output: &File) -> io::Result<i32> {
         let mut command = Command::new("sh");
         command.args(["-c", script]).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?);
+        command.env(TASKS_VARIABLE, std::process::id().to_string());
         let mut state = self.state.lock();
         if state.1 {
             return Ok(SIGINT);

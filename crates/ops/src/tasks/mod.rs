@@ -15,6 +15,7 @@ use longshore_pipeline::{Ending, Step, run_steps};
 use parking_lot::Mutex;
 
 use self::children::Children;
+pub use self::children::TASKS_VARIABLE;
 use self::file::Task;
 
 /// A run of a task file.

@@ -159,6 +159,7 @@ pub fn all(
             }
         }
         rows += fetched;
+        longshore_core::activity::count_read(fetched * slots.iter().sum::<usize>().max(whole.len()));
         let bytes = builders.iter().map(|builder| builder.strings.bytes.len() + 8 * rows).sum::<usize>();
         if rows > 0 && (fetched == 0 || bytes >= BATCH.0 || rows >= BATCH.1) {
             let (types, columns) = builders.iter_mut().map(Builder::take).collect::<Result<_>>()?;

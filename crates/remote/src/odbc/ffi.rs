@@ -77,6 +77,7 @@ functions! {
     run: "SQLExecDirect"(Handle, *const u8, i32),
     execute: "SQLExecute"(Handle),
     column_count: "SQLNumResultCols"(Handle, *mut i16),
+    row_count: "SQLRowCount"(Handle, *mut i64),
     describe: "SQLDescribeCol"(Handle, u16, *mut u8, i16, *mut i16, *mut i16, *mut u64, *mut i16, *mut i16),
     attribute: "SQLColAttribute"(Handle, u16, u16, Pointer, i16, *mut i16, *mut i64),
     bind_column: "SQLBindCol"(Handle, u16, i16, Pointer, i64, *mut i64),
@@ -466,6 +467,13 @@ impl Statement {
             Some((state, message)) => Err(Error::of_server(&state, message)),
             None => Ok(if outcome == NO_DATA { 0 } else { self.counter(0) as usize }),
         }
+    }
+
+    /// The rows that it has changed, if the driver says.
+    pub fn changed_rows(&self) -> Option<u64> {
+        let mut count = 0;
+        self.check(unsafe { (self.link.library.row_count)(self.handle, &raw mut count) }).ok()?;
+        if self.link.is_narrow { i64::from(count as i32) } else { count }.try_into().ok()
     }
 
     /// Makes one of the fetched rows the one that [`Self::get`] reads.

@@ -12,7 +12,7 @@ use longshore_core::{Batch, ColumnType, Error, Result, without_passwords};
 
 pub use self::ffi::prepare_environment;
 use self::ffi::{Buffer, C_CHAR, Link, Statement};
-use crate::connection::{Connection, Deliver, Listing, LoadCounters, Row};
+use crate::connection::{Answer, Connection, Deliver, Listing, LoadCounters, Row};
 use crate::{Db2Load, Dialect, Field, postgres};
 
 const DBMS_NAME: u16 = 17;
@@ -108,8 +108,11 @@ impl Connection for Odbc {
         self.dialect
     }
 
-    fn query(&mut self, sql: &str, parameters: &[&str]) -> Result<Vec<Row>> {
-        rows_of(self.run(sql, parameters)?)
+    fn answer(&mut self, sql: &str, parameters: &[&str]) -> Result<Answer> {
+        let statement = self.run(sql, parameters)?;
+        let labels = Vec::from_iter(statement.describe()?.into_iter().map(|column| column.label));
+        let changed = labels.is_empty().then(|| statement.changed_rows()).flatten();
+        Ok(Answer { rows: rows_of(statement)?, labels, changed })
     }
 
     fn describe(&mut self, query: &str) -> Result<Vec<Field>> {

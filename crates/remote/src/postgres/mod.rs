@@ -14,7 +14,7 @@ use postgres_protocol::message::frontend;
 use self::decode::Decoder;
 use self::settings::Settings;
 use self::wire::{Wire, failure, garbled};
-use crate::connection::{BATCH, Connection, Deliver, Row};
+use crate::connection::{Answer, BATCH, Connection, Deliver, Row};
 use crate::{Dialect, Field};
 
 /// Values as text must read back alike anywhere, and nothing may end a long statement.
@@ -66,6 +66,16 @@ fn description(mut body: &[u8]) -> Option<Vec<(String, String)>> {
     (0..count).map(column).collect()
 }
 
+/// The count in the tag of a statement that changes rows, such as `UPDATE 3`.
+fn changed_rows(body: &[u8]) -> Option<u64> {
+    let tag = str::from_utf8(body.strip_suffix(b"\0")?).ok()?;
+    tag.rsplit_once(' ')
+        .filter(|_| ["INSERT", "UPDATE", "DELETE", "MERGE"].iter().any(|verb| tag.starts_with(verb)))?
+        .1
+        .parse()
+        .ok()
+}
+
 impl Postgres {
     /// Gives `each` the messages until the server is ready again. If that fails, the connection is of no more use.
     fn answers(&mut self, mut each: impl FnMut(u8, &[u8]) -> Result<()>) -> Result<()> {
@@ -86,7 +96,7 @@ impl Connection for Postgres {
         Dialect::Postgres
     }
 
-    fn query(&mut self, sql: &str, parameters: &[&str]) -> Result<Vec<Row>> {
+    fn answer(&mut self, sql: &str, parameters: &[&str]) -> Result<Answer> {
         self.0.send(|out| {
             if parameters.is_empty() {
                 return frontend::query(sql, out);
@@ -100,11 +110,22 @@ impl Connection for Postgres {
                 .map_err(|_| std::io::Error::other("a parameter is too long"))?;
             frontend::execute("", 0, out).map(|()| frontend::sync(out))
         })?;
-        let mut rows = Vec::new();
+        let mut answer = Answer::default();
         self.answers(|tag, body| {
-            (tag == b'D').then(|| row(body).ok_or_else(garbled)).transpose().map(|row| rows.extend(row))
+            match tag {
+                b'T' => {
+                    answer.labels = description(body).ok_or_else(garbled)?.into_iter().map(|(name, _)| name).collect()
+                }
+                b'D' => answer.rows.push(row(body).ok_or_else(garbled)?),
+                b'C' => answer.changed = changed_rows(body),
+                b'G' | b'H' => {
+                    return Err(Error::usage("COPY through the client is what LOAD and EXPORT do; use those"));
+                }
+                _ => {}
+            }
+            Ok(())
         })?;
-        Ok(rows)
+        Ok(answer)
     }
 
     fn describe(&mut self, query: &str) -> Result<Vec<Field>> {

@@ -171,7 +171,10 @@ impl Wire {
             }
             match self.socket.read(&mut self.buffer[self.end..]) {
                 Ok(0) => return Err(lost(io::ErrorKind::UnexpectedEof.into())),
-                Ok(count) => self.end += count,
+                Ok(count) => {
+                    self.end += count;
+                    longshore_core::activity::count_read(count);
+                }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(lost(error)),
             }

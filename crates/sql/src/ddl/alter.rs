@@ -115,7 +115,9 @@ impl Session {
 impl Definition<'_> {
     fn change(&mut self, words: &mut Words) -> Result<()> {
         let start = *words;
-        if words.take_any(LEFT_OUT) {
+        if self.table.partitioning.is_some() && words.take("ADD PARTITION") {
+            super::ranges::add(words, self.table)?;
+        } else if words.take_any(LEFT_OUT) {
             self.leave_out(words.since(start));
             while words.peek().is_some() {
                 words.advance();

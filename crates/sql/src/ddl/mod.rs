@@ -4,28 +4,51 @@ mod alter;
 mod column;
 mod column_type;
 mod constraint;
+mod ranges;
 mod skipped;
 mod table;
 mod view;
+
+use std::time::Duration;
 
 use longshore_core::{Error, Result};
 use longshore_store::Database;
 
 use crate::Session;
+use crate::connection::SET_SCHEMA;
 use crate::words::Words;
 
-/// These only steer Db2's own command line. Every statement commits by itself.
-const WITHOUT_EFFECT: [&str; 5] = ["CONNECT", "COMMIT", "TERMINATE", "DISCONNECT", "UPDATE COMMAND OPTIONS"];
+/// These only steer Db2 itself. Every statement commits by itself.
+const WITHOUT_EFFECT: [&str; 4] = ["COMMIT", "SET", "UPDATE COMMAND OPTIONS", "ECHO"];
+/// A script that has these relies on what they do.
+const ACTIONS: [&str; 5] = ["CALL", "BEGIN", "REFRESH TABLE", "ROLLBACK", "!"];
 
 /// Runs a statement, and says what it did if that is worth a line.
 pub fn execute(mut words: Words, session: &mut Session) -> Result<Option<String>> {
     let start = words;
-    let done = if words.take_any(&["SET CURRENT SCHEMA", "SET CURRENT_SCHEMA", "SET CURRENT SQLID", "SET SCHEMA"]) {
+    let done = if words.take_any(SET_SCHEMA) {
         words.take("=");
         session.schema = words.name_or_text()?;
         return words.end().map(|()| None);
-    } else if words.sees(&WITHOUT_EFFECT) || words.sees(&["SET"]) {
+    } else if words.take_any(&["SET CURRENT LOCK TIMEOUT", "SET LOCK TIMEOUT"]) {
+        words.take("=");
+        let seconds = if words.take("NOT WAIT") {
+            Some(0)
+        } else if words.take("NULL") {
+            None
+        } else if words.take("WAIT") && words.peek().is_none() {
+            Some(-1)
+        } else {
+            Some(words.signed((-1, 32_767))?)
+        };
+        session.connection.lock_timeout = seconds.map(|seconds| Duration::from_secs((seconds as u32).into()));
+        longshore_store::set_lock_timeout(session.connection.lock_timeout);
+        return words.end().map(|()| None);
+    } else if words.sees(&WITHOUT_EFFECT) {
         return Ok(None);
+    } else if words.sees(&ACTIONS) && !session.is_forgiving {
+        let refusal = words.refuse("Longshore has no routines, and every statement commits by itself");
+        return refusal.map_err(|error| error.coded(("SQL0270N", "42997")));
     } else if words.take("CREATE TABLE") {
         table::create(words, session)?
     } else if words.take_any(&["CREATE VIEW", "CREATE OR REPLACE VIEW"]) {
@@ -100,6 +123,7 @@ fn outcome(what: &str, creates: bool, done: bool, tolerant: bool, session: &Sess
     match (done, tolerant) {
         (true, _) => Ok(format!("{verb} {what}")),
         (false, true) => Ok(format!("Skipped: {what} {obstacle}")),
-        (false, false) => Err(Error::refused(format!("{what} {obstacle} in {}", session.database.display()))),
+        (false, false) => Err(Error::refused(format!("{what} {obstacle} in {}", session.database.display()))
+            .coded(if creates { ("SQL0601N", "42710") } else { ("SQL0204N", "42704") })),
     }
 }

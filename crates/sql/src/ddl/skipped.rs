@@ -91,7 +91,7 @@ pub fn describe(start: Words) -> Result<String> {
     let Some((_, verb)) =
         [("CREATE", ""), ("ALTER", "change of "), ("DROP", "DROP of ")].into_iter().find(|(verb, _)| words.take(verb))
     else {
-        return start.refuse("this starts no supported statement; those are queries, INSERT, UPDATE, DELETE, TRUNCATE, CREATE, ALTER, DROP, LOAD, SET INTEGRITY, REORG and RUNSTATS");
+        return start.refuse("this starts no supported statement; those are queries, INSERT, UPDATE, DELETE, TRUNCATE, CREATE, ALTER, DROP, and the commands in docs/db2.md");
     };
     let kinds = words;
     while words.take_any(&KINDS) {}

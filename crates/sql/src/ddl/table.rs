@@ -213,8 +213,13 @@ impl Definition<'_> {
                 }
                 return Ok(());
             }
-            words.parenthesized().map(|_| self.leave_out(words.since(start)))?;
-            words.parenthesized()?;
+            let mut ahead = *words;
+            ahead.parenthesized().and_then(|_| ahead.parenthesized())?;
+            match super::ranges::partitioning(words, self.table) {
+                Err(error) if self.session.is_forgiving => self.leave_out(format!("PARTITION BY RANGE ({error})")),
+                partitioning => self.table.partitioning = Some(partitioning?),
+            }
+            *words = ahead;
         } else if words.take("SECURITY POLICY") {
             words.name().map(|_| self.leave_out(words.since(start)))?;
         } else {

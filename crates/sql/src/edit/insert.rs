@@ -13,7 +13,7 @@ use longshore_formats::text::{Conventions, Printer, default_text};
 use super::targets;
 use crate::query::{Query, Relations};
 use crate::words::Words;
-use crate::{Session, statements};
+use crate::{Outcome, Session, statements};
 
 const QUERIES: &[&str] = &["( SELECT", "( WITH", "( VALUES", "( ("];
 const SET_OPERATORS: &[&str] = &["UNION", "EXCEPT", "INTERSECT"];
@@ -21,10 +21,10 @@ const SET_OPERATORS: &[&str] = &["UNION", "EXCEPT", "INTERSECT"];
 /// The bytes of a binary value, or the text of any other. NULL is `None`.
 type Cell = Option<Vec<u8>>;
 
-pub fn insert(mut words: Words, session: &mut Session) -> Result<String> {
+pub fn insert(mut words: Words, session: &mut Session) -> Result<Outcome> {
     let name = words.expect("INTO").and_then(|()| words.table_name())?;
     let names = if words.sees(&["("]) && !words.sees(QUERIES) { words.list(Words::name)? } else { Vec::new() };
-    let edit = session.edit(&name, false)?;
+    let edit = session.edit(&name, false)?.shared();
     let (table, listed) = (edit.table(), targets(edit.table(), &names)?);
     let columns_for = |values: usize| {
         let columns: Vec<_> = match listed.len() {

@@ -3,12 +3,13 @@
 mod insert;
 mod update;
 
-use longshore_core::{Column, Error, Name, Result, Table};
-use longshore_ops::{Edit, EditReport};
+use longshore_core::{Column, Error, Name, Phase, Progress, Result, Table, TableName};
+use longshore_ops::{Edit, EditReport, status};
+use longshore_remote::Address;
 use longshore_store::{Database, DictionaryChoice};
 
 use crate::words::Words;
-use crate::{Session, compile};
+use crate::{Outcome, Session, compile};
 
 pub const STARTS: &[&str] = &["INSERT", "UPDATE", "DELETE", "TRUNCATE", "REORG TABLE", "RUNSTATS"];
 /// These change Db2's own settings.
@@ -23,7 +24,7 @@ pub const NOT_STARTS: &[&str] = &[
     "UPDATE COMMAND OPTIONS",
 ];
 
-pub fn execute(mut words: Words, session: &mut Session) -> Result<String> {
+pub fn execute(mut words: Words, session: &mut Session) -> Result<Outcome> {
     if words.take("INSERT") {
         insert::insert(words, session)
     } else if words.take("UPDATE") {
@@ -37,7 +38,7 @@ pub fn execute(mut words: Words, session: &mut Session) -> Result<String> {
         while words.take_any(&storage) || words.take_any(&["CONTINUE IDENTITY", "IMMEDIATE"]) {}
         words.end()?;
         let report = session.edit(&name, true)?.truncate()?;
-        Ok(session.tell("Deleted", &report))
+        Ok(Outcome::Done(Some(session.said("Deleted", &report))))
     } else if words.take("REORG TABLE") {
         let (name, mut choice) = (words.table_name()?, DictionaryChoice::Reset);
         // The other clauses only say how Db2 goes about it.
@@ -45,14 +46,22 @@ pub fn execute(mut words: Words, session: &mut Session) -> Result<String> {
             choice = if words.sees(&["KEEPDICTIONARY"]) { DictionaryChoice::Keep } else { choice };
             words.advance();
         }
-        let report = session.edit(&name, false)?.reorganize(choice)?;
-        Ok(session.tell("Reorganized", &report))
+        let report =
+            session.announced("REORG", &name, |progress| session.edit(&name, false)?.reorganize(choice, progress))?;
+        Ok(Outcome::Command("REORG", Some(session.said("Reorganized", &report))))
     } else {
         words.expect("RUNSTATS ON")?;
         words.take_any(&["TABLE", "VIEW"]);
         let (name, threads) = (words.table_name()?, session.resources.budget()?.threads);
-        let rows = Database::existing(&session.database, &name)?.0.collect_statistics(&name, threads)?;
-        Ok(format!("Collected statistics on {} of table {name}", counted(rows)))
+        let (database, _) = Database::existing(&session.database, &name).map_err(|error| match error.code() {
+            Some(_) => error.coded(("SQL2306N", "")),
+            None => error,
+        })?;
+        let rows = session.announced("RUNSTATS", &name, |progress| {
+            progress.begin(Phase::Analyze);
+            database.collect_statistics(&name, threads)
+        })?;
+        Ok(Outcome::Command("RUNSTATS", Some(format!("Collected statistics on {} of table {name}", counted(rows)))))
     }
 }
 
@@ -80,11 +89,20 @@ pub fn counted(rows: u64) -> String {
 }
 
 impl Session {
-    fn edit(&self, table: &longshore_core::TableName, may_lose_rows: bool) -> Result<Edit> {
+    fn edit(&self, table: &TableName, may_lose_rows: bool) -> Result<Edit> {
         Edit::begin(&self.database, table, may_lose_rows, self.resources, compile)
     }
 
-    fn tell(&mut self, verb: &str, report: &EditReport) -> String {
+    fn announced<T>(&self, kind: &str, table: &TableName, work: impl FnOnce(&Progress) -> T) -> T {
+        let (progress, place) = (&Progress::default(), Address::Folder(self.database.clone()));
+        status::announce((kind, format!("{kind} TABLE {table}")), (&place, Some(table)), progress, || work(progress))
+    }
+
+    fn tell(&mut self, verb: &str, report: &EditReport) -> Outcome {
+        Outcome::Changed(report.rows, self.said(verb, report))
+    }
+
+    fn said(&mut self, verb: &str, report: &EditReport) -> String {
         self.changed += report.changed;
         let preposition = match verb {
             "Inserted" => "into",

@@ -5,7 +5,7 @@ use longshore_core::{Error, Generator, Name, Result, Table};
 use super::targets;
 use crate::query::{EDITED, Query, ROW_NUMBER, Relations};
 use crate::words::Words;
-use crate::{Session, statements};
+use crate::{Outcome, Session, statements};
 
 /// The name that a statement gives its table, if it gives one.
 fn alias(words: &mut Words) -> Result<Option<Name>> {
@@ -30,7 +30,7 @@ fn select(mut items: Vec<String>, table: &Table, alias: Option<Name>, rest: Word
     Query::start(&statement, Relations::new(session)?)
 }
 
-pub fn delete(mut words: Words, session: &mut Session) -> Result<String> {
+pub fn delete(mut words: Words, session: &mut Session) -> Result<Outcome> {
     words.take("FROM");
     let (name, alias) = (words.table_name()?, alias(&mut words)?);
     let edit = session.edit(&name, true)?;
@@ -76,7 +76,7 @@ fn assignments(words: &mut Words) -> Result<(Vec<Name>, Vec<Option<String>>)> {
     }
 }
 
-pub fn update(mut words: Words, session: &mut Session) -> Result<String> {
+pub fn update(mut words: Words, session: &mut Session) -> Result<Outcome> {
     let (name, alias) = (words.table_name()?, alias(&mut words)?);
     let (names, values) = assignments(&mut words)?;
     let edit = session.edit(&name, true)?;

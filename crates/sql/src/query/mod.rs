@@ -13,7 +13,7 @@ mod rules;
 mod scan;
 mod state;
 mod syntax;
-mod syscat;
+pub mod syscat;
 
 use std::sync::Arc;
 
@@ -75,6 +75,11 @@ pub fn execute(statement: &Statement, session: &Session, sink: &mut dyn ResultSi
         query.try_for_each(|rows| sink.rows(&rows?))?;
     }
     sink.end()
+}
+
+/// The columns of a query, which is not run.
+pub fn describe(statement: &Statement, session: &Session) -> Result<Vec<Column>> {
+    Query::new(statement, Relations::new(session)?, false).map(|query| query.columns)
 }
 
 impl Query {
@@ -162,6 +167,7 @@ fn failure(error: DataFusionError) -> Error {
             "the query needs more than --memory allows: {}",
             detail.lines().next().unwrap_or_default()
         )),
+        root @ DataFusionError::SchemaError(..) => Error::refused(root.message()).coded(("SQL0206N", "42703")),
         root => Error::refused(root.message()),
     }
 }

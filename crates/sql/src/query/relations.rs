@@ -90,7 +90,7 @@ impl<'a> Relations<'a> {
             TableName { schema: Name::from_catalog(&reference.schema), name: Name::from_catalog(&reference.table) };
         let database = self.database.as_deref();
         let (columns, provider): (_, Arc<dyn TableProvider>) = if let Some(snapshot) =
-            database.map_or(Ok(None), |database| database.snapshot(&name))?
+            database.map_or(Ok(None), |database| database.snapshot_for(&name, true))?
         {
             let columns = snapshot.table.columns.iter().map(|column| column.name.clone()).collect();
             (columns, self.stored(snapshot, *reference.catalog == *EDITED)?)

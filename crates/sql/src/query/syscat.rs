@@ -11,7 +11,7 @@ use super::arrays::{cast, planner_batch, schema_of};
 use super::failure;
 
 /// Each value as text. NULL is `None`.
-type Row = Vec<Option<String>>;
+pub type Row = Vec<Option<String>>;
 type Relation = (Vec<Name>, Arc<dyn TableProvider>);
 
 /// Each view's columns, with `#` before those that hold numbers, and its rows for one table.
@@ -111,7 +111,7 @@ fn tables(snapshot: &Snapshot, _: &Database) -> Result<Vec<Row>> {
 }
 
 /// Db2's TYPENAME, LENGTH and SCALE.
-fn described(ty: ColumnType) -> (String, u32, u8) {
+pub fn described(ty: ColumnType) -> (String, u32, u8) {
     use ColumnType::*;
     let name = match ty {
         Char(_) | BitChar(_) => "CHARACTER".into(),

@@ -58,7 +58,6 @@ impl Chunk {
 
 /// Rows are counted from the load's first.
 pub struct Gatherer {
-    columns: Vec<usize>,
     folder: PathBuf,
     memory: usize,
     state: RwLock<State>,
@@ -75,8 +74,8 @@ struct State {
 }
 
 impl Gatherer {
-    pub fn new(columns: Vec<usize>, folder: PathBuf, memory: usize) -> Self {
-        Self { columns, folder, memory, state: RwLock::default() }
+    pub fn new(folder: PathBuf, memory: usize) -> Self {
+        Self { folder, memory, state: RwLock::default() }
     }
 
     /// The number of entries.
@@ -84,13 +83,12 @@ impl Gatherer {
         self.state.read().entries
     }
 
-    /// Takes the keys of a batch. A key with a NULL in it equals no other, and gets no entry.
+    /// Takes a batch of the key's columns. A key with a NULL in it equals no other, and gets no entry.
     pub fn add(&self, batch: &Batch, first_row: u64) -> Result<()> {
-        let nulls = self
-            .columns
-            .iter()
-            .fold(None, |nulls, &column| NullBuffer::union(nulls.as_ref(), batch.columns[column].nulls()));
-        for (index, hashes) in hash::hashes(batch, &self.columns).chunks(1 << ROW_BITS).enumerate() {
+        let nulls = batch.columns.iter().fold(None, |nulls, column| NullBuffer::union(nulls.as_ref(), column.nulls()));
+        for (index, hashes) in
+            hash::hashes(batch, &Vec::from_iter(0..batch.columns.len())).chunks(1 << ROW_BITS).enumerate()
+        {
             let start = index << ROW_BITS;
             let chunk = match &nulls {
                 None => Chunk::new(first_row + start as u64, hashes, |_| true),

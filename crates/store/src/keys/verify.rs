@@ -1,9 +1,9 @@
 //! Deciding which suspects are duplicates, by their stored values.
 //!
 //! The outcome is that of inserting the rows one by one: a row goes if an earlier row that stays
-//! has one of its keys.
+//! has one of its keys. In an update by the primary key, it is the earlier row with that key that goes.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use longshore_core::{Result, Table, parallel};
@@ -31,6 +31,8 @@ pub struct Verdicts<'a> {
     pub first_new_row: u64,
     /// For each key, the rows that go because of it.
     removed: Mutex<Vec<RoaringTreemap>>,
+    /// The position of the key under which a later row takes an earlier one's place, and the rows that have lost theirs.
+    updating: Option<(usize, Mutex<RoaringTreemap>)>,
     /// With several keys a verdict depends on those of earlier rows, so it waits for all keys.
     pending: Mutex<Vec<Clash>>,
 }
@@ -38,7 +40,13 @@ pub struct Verdicts<'a> {
 impl<'a> Verdicts<'a> {
     pub fn new(table: &'a Table, segments: &'a [Arc<Segment>], first_new_row: u64) -> Self {
         let removed = Mutex::new(vec![RoaringTreemap::new(); table.keys.len()]);
-        Self { table, segments, first_new_row, removed, pending: Mutex::default() }
+        Self { table, segments, first_new_row, removed, updating: None, pending: Mutex::default() }
+    }
+
+    /// Has a row take the place of an earlier one with its primary key.
+    pub fn updating(self) -> Self {
+        let primary = self.table.enforced_keys().find(|(_, key)| key.primary);
+        Self { updating: primary.map(|(key, _)| (key, Mutex::default())), ..self }
     }
 
     /// Compares suspects, which come grouped by hash and in row order within each group.
@@ -73,14 +81,18 @@ impl<'a> Verdicts<'a> {
             live.sort_unstable();
             for equal in live.chunk_by(|a, b| a.0 == b.0).filter(|equal| equal.len() > 1) {
                 if only_key {
-                    removed.extend(equal[1..].iter().map(|&(_, row)| row));
+                    let going = if self.updating.is_some() { &equal[..equal.len() - 1] } else { &equal[1..] };
+                    removed.extend(going.iter().map(|&(_, row)| row));
                 } else {
                     pending.extend(equal.iter().map(|&(_, row)| Clash { row, key, earliest: equal[0].1 }));
                 }
             }
         }
         removed.sort_unstable();
-        self.removed.lock()[key] |= RoaringTreemap::from_iter(removed);
+        match &self.updating {
+            Some((_, replaced)) => *replaced.lock() |= RoaringTreemap::from_iter(removed),
+            None => self.removed.lock()[key] |= RoaringTreemap::from_iter(removed),
+        }
         Ok(())
     }
 
@@ -101,17 +113,27 @@ impl<'a> Verdicts<'a> {
         Ok(groups)
     }
 
-    /// For each key, the rows that go because of it.
-    pub fn finish(self) -> Vec<RoaringTreemap> {
+    /// For each key the rows that go because of it, and the rows whose place another has taken.
+    pub fn finish(self) -> (Vec<RoaringTreemap>, RoaringTreemap) {
         let (mut removed, mut clashes) = (self.removed.into_inner(), self.pending.into_inner());
+        let (primary, mut replaced) =
+            self.updating.map(|(key, rows)| (Some(key), rows.into_inner())).unwrap_or_default();
         clashes.sort_unstable();
-        let mut taken = HashSet::new();
+        // The row that has each value of each key.
+        let mut holders: HashMap<_, u64> = HashMap::new();
         for of_row in clashes.chunk_by(|a, b| a.row == b.row) {
-            match of_row.iter().find(|clash| taken.contains(&(clash.key, clash.earliest))) {
+            let holder = |clash: &Clash| {
+                holders.get(&(clash.key, clash.earliest)).copied().filter(|row| !replaced.contains(*row))
+            };
+            let updated = of_row.iter().find(|clash| Some(clash.key) == primary).and_then(holder);
+            match of_row.iter().find(|clash| holder(clash).is_some_and(|row| Some(row) != updated)) {
                 Some(clash) => drop(removed[clash.key].insert(clash.row)),
-                None => taken.extend(of_row.iter().map(|clash| (clash.key, clash.earliest))),
+                None => {
+                    replaced.extend(updated);
+                    holders.extend(of_row.iter().map(|clash| ((clash.key, clash.earliest), clash.row)));
+                }
             }
         }
-        removed
+        (removed, replaced)
     }
 }

@@ -9,14 +9,15 @@ use std::sync::Arc;
 
 use arrow_array::BooleanArray;
 use longshore_core::{Batch, Error, Phase, Progress, Result, Table};
-use roaring::{RoaringBitmap, RoaringTreemap};
+use roaring::RoaringTreemap;
 
 use super::Loading;
 use crate::catalog::{Session, TableState};
 use crate::keys::{self, Budget, RunInfo, Verdicts};
+use crate::lock::Turn;
 use crate::segment::{RowGroup, Segment};
 use crate::snapshot::{groups_of, open_segments};
-use crate::{Standing, Subset, Verdict};
+use crate::{Access, Standing, Subset, Verdict};
 
 /// A load whose keys are checked, and that no other can overtake.
 pub struct Checked<'a> {
@@ -30,13 +31,15 @@ pub struct Checked<'a> {
     pub unsettles_children: bool,
     /// The numbers of the new rows.
     pub new_rows: Range<u64>,
-    /// The older rows that go.
+    /// The older rows that go, and the new ones that go for another cause than a duplicate key.
     pub deleted: RoaringTreemap,
-    /// The segments that the table will have, and the new ones among them.
-    all: Vec<Arc<Segment>>,
+    /// How many rows have taken the place of another.
+    pub updated: u64,
+    /// The unfinished load that the commit ends.
+    pub concludes: Option<String>,
+    /// The older segments as they were, and the new ones as they were written.
+    older: Vec<Arc<Segment>>,
     segments: Vec<Arc<Segment>>,
-    /// The older segments that have lost rows.
-    thinned: Vec<Arc<Segment>>,
     runs: Vec<RunInfo>,
     /// For each key, the rows that go because of it.
     removed: Vec<RoaringTreemap>,
@@ -59,7 +62,9 @@ impl<'a> Loading<'a> {
     fn state_in_turn(&self) -> Result<TableState> {
         let (load, mut turn) = (&self.load, self.turn.lock());
         if turn.is_none() {
-            *turn = Some(load.snapshot.folder.lock_for_commit()?);
+            *turn = Some(Turn::take(&load.snapshot.folder.path, Access::Change, true, &|| {
+                load.snapshot.table.name.to_string()
+            })?);
         }
         let table = &load.snapshot.table;
         let state = if load.creates {
@@ -87,47 +92,58 @@ impl<'a> Loading<'a> {
 
     /// The BUILD phase, if the table has keys.
     pub fn build(self, progress: &Progress) -> Result<Checked<'a>> {
+        self.build_screened(false, |_, _| Ok(RoaringTreemap::new()), progress)
+    }
+
+    /// The same for rows that come as if one by one. First `screen` sees the table with them, from some number on, and
+    /// says which it refuses. If the load `updates`, a row takes the place of an earlier one with its primary key.
+    pub fn build_screened(
+        self,
+        updates: bool,
+        screen: impl FnOnce(&dyn Fn() -> Result<Subset>, u64) -> Result<RoaringTreemap>,
+        progress: &Progress,
+    ) -> Result<Checked<'a>> {
         let (load, written) = (&self.load, self.segments.finish()?);
         let (table, folder) = (&load.snapshot.table, &load.snapshot.folder);
-        if !self.gatherers.is_empty() {
-            progress.begin(Phase::Build);
-            progress.set(0, Some(self.gatherers.iter().map(|(_, gatherer)| gatherer.len()).sum()));
-        }
         let mut state = self.state_in_turn()?;
         if load.replaces {
             (state.segments, state.runs) = (Vec::new(), Vec::new());
         }
-        let segments = self.open(written, &self.dictionary, state.next_row);
-        let (deleted, mut changed) = (std::mem::take(&mut *self.deleted.lock()), Vec::new());
-        for (position, segment) in state.segments.iter_mut().enumerate().take_while(|_| !deleted.is_empty()) {
-            let (mut rows, first, before) = (deleted.iter(), segment.first_row, segment.deleted.len());
-            rows.advance_to(first);
-            segment
-                .deleted
-                .extend(rows.take_while(|row| row - first < segment.info.rows).map(|row| (row - first) as u32));
-            segment.deleted.optimize();
-            changed.extend((segment.deleted.len() > before).then_some(position));
+        let (older, segments) = (
+            open_segments(folder, table.columns.len(), state.segments),
+            self.open(written, &self.dictionary, state.next_row),
+        );
+        let without =
+            |rows: &RoaringTreemap| Vec::from_iter(older.iter().chain(&segments).map(|segment| segment.without(rows)));
+        let mut deleted = std::mem::take(&mut *self.deleted.lock());
+        let rows = || Ok(Subset::new(state.table.clone(), groups_of(&without(&deleted))?, folder.clone()));
+        deleted |= screen(&rows, state.next_row)?;
+        if !self.gatherers.is_empty() {
+            progress.begin(Phase::Build);
+            progress.set(0, Some(self.gatherers.iter().map(|(_, gatherer)| gatherer.len()).sum()));
         }
-        let all = [open_segments(folder, table.columns.len(), state.segments), segments.clone()].concat();
-        let thinned = changed.into_iter().map(|position| all[position].clone()).collect();
+        let all = without(&deleted);
         let verdicts = Verdicts::new(table, &all, state.next_row);
+        let verdicts = if updates { verdicts.updating() } else { verdicts };
         let (mut runs, budget) = (Vec::new(), Budget { memory: load.budget.memory / 2, ..load.budget });
         for (key, gathered) in &self.gatherers {
             let older = state.runs.iter().filter(|run| run.key == *key).cloned().collect();
             runs.extend(keys::build(&folder.path, *key, gathered, older, &verdicts, budget, progress)?);
         }
         let next_row = state.next_row + segments.iter().map(|segment| segment.info.rows).sum::<u64>();
+        let (removed, replaced) = verdicts.finish();
         Ok(Checked {
             table: state.table,
             standing: state.standing,
             verdict: None,
             unsettles_children: false,
             new_rows: state.next_row..next_row,
-            removed: verdicts.finish(),
-            deleted,
-            all,
+            updated: replaced.len(),
+            deleted: deleted | replaced,
+            concludes: None,
+            removed,
+            older,
             segments,
-            thinned,
             runs,
             loading: self,
         })
@@ -142,8 +158,12 @@ impl Checked<'_> {
 
     /// The rows that the table will have.
     pub fn subset(&self) -> Result<Subset> {
-        let all = Subset::new(self.table.clone(), groups_of(&self.all)?, self.loading.load.snapshot.folder.clone());
-        Ok(self.removed.iter().fold(all, |all, removed| all.without(removed)))
+        let all = Vec::from_iter(self.older.iter().chain(&self.segments).map(|segment| self.thinned(segment)));
+        Ok(Subset::new(self.table.clone(), groups_of(&all)?, self.loading.load.snapshot.folder.clone()))
+    }
+
+    fn thinned(&self, segment: &Arc<Segment>) -> Arc<Segment> {
+        self.removed.iter().fold(segment.without(&self.deleted), |segment, removed| segment.without(removed))
     }
 
     /// The number of loaded rows that repeat a key.
@@ -189,10 +209,10 @@ impl Checked<'_> {
     pub fn commit(loads: Vec<Self>, source: &str) -> Result<u64> {
         let Some(database) = loads.first().map(|first| first.loading.load.sweeper.database) else { return Ok(0) };
         let mut bytes = 0;
-        for Self { segments, loading: Loading { load, dictionary, new_dictionary, .. }, .. } in &loads {
+        for Self { segments, loading, .. } in &loads {
             bytes += segments.iter().map(|segment| segment.info.bytes).sum::<u64>();
-            bytes += new_dictionary.as_ref().map_or(Ok(0), |_| dictionary.write())?;
-            load.snapshot.folder.sync()?;
+            bytes += loading.write_dictionary()?;
+            loading.load.snapshot.folder.sync()?;
         }
         crate::folder::sync(&database.tables_folder())?;
         database.catalog.write(|session| {
@@ -226,7 +246,7 @@ impl Checked<'_> {
         if !load.creates && table.identity().is_some() {
             session.redefine(id, table)?;
         }
-        let loses_rows = load.replaces || !self.thinned.is_empty();
+        let loses_rows = load.replaces || self.deleted.min().is_some_and(|row| row < self.new_rows.start);
         if loses_rows
             && !self.unsettles_children
             && session.children(id)?.iter().any(|child| !load.snapshot.children.contains(child))
@@ -240,16 +260,22 @@ impl Checked<'_> {
         if load.replaces {
             session.remove_rows(id)?;
         }
-        for segment in &self.thinned {
-            session.add_segment(id, &segment.info, segment.first_row, segment.load, &segment.deleted)?;
-        }
         let load_id = session.add_load(id, source)?;
-        for segment in &self.segments {
-            let removed = self.removed_within(segment.first_row..segment.first_row + segment.info.rows);
-            let mut deleted = RoaringBitmap::from_iter(removed.into_iter().map(|(row, _)| row as u32));
-            deleted.optimize();
-            session.add_segment(id, &segment.info, segment.first_row, load_id, &deleted)?;
+        for segment in self.older.iter().chain(&self.segments) {
+            let (left, is_new) = (self.thinned(segment), segment.first_row >= self.new_rows.start);
+            if left.deleted.len() == left.info.rows {
+                session.remove_segment(id, left.first_row)?;
+            } else if is_new || left.deleted.len() > segment.deleted.len() {
+                session.add_segment(
+                    id,
+                    &left.info,
+                    left.first_row,
+                    if is_new { load_id } else { left.load },
+                    &left.deleted,
+                )?;
+            }
         }
+        self.concludes.iter().try_for_each(|restart| session.remove_unfinished(restart))?;
         session.set_runs(id, &self.runs).map(Ok)
     }
 }

@@ -1,7 +1,6 @@
 //! The LOAD phase: batches become row groups, and their keys are gathered.
 
-use std::fs::File;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use longshore_core::{Decoded, Place, Result, Target, Writer};
 use parking_lot::Mutex;
@@ -11,6 +10,7 @@ use super::Load;
 use crate::catalog::SegmentState;
 use crate::dictionary::table::{DictionaryInfo, TableDictionary};
 use crate::keys::Gatherer;
+use crate::lock::Turn;
 use crate::segment::{GroupEncoder, RowGroup, Segment, SegmentInfo, SegmentWriter};
 use crate::snapshot::groups_of;
 
@@ -19,13 +19,15 @@ pub struct Loading<'a> {
     pub(super) dictionary: Arc<TableDictionary>,
     /// Set if this load built the dictionary.
     pub(super) new_dictionary: Option<DictionaryInfo>,
+    /// The size of that one's file, once it has been written.
+    pub(super) dictionary_bytes: OnceLock<u64>,
     pub(super) segments: SegmentWriter,
     /// One per enforced key, with the key's position.
     pub(super) gatherers: Vec<(usize, Gatherer)>,
     /// Segments that are never committed.
     spellings: SegmentWriter,
     /// Held from when this load first needs to be the only one that commits.
-    pub(super) turn: Mutex<Option<File>>,
+    pub(super) turn: Mutex<Option<Turn>>,
     /// The table's rows that go when these come.
     pub(super) deleted: Mutex<RoaringTreemap>,
     pub(super) load: Load<'a>,
@@ -50,16 +52,22 @@ impl<'a> Loading<'a> {
         mut load: Load<'a>,
         dictionary: Arc<TableDictionary>,
         new_dictionary: Option<DictionaryInfo>,
+        earlier: Vec<SegmentInfo>,
     ) -> Self {
         let turn = Mutex::new(load.snapshot.turn.take());
         let (table, folder) = (&load.snapshot.table, &load.snapshot.folder.path);
         let memory = load.budget.memory / 2 / table.enforced_keys().count().max(1);
         Self {
-            segments: SegmentWriter::new(folder.clone(), dictionary.clone()),
-            spellings: SegmentWriter::new(folder.clone(), Arc::new(TableDictionary::none(table.columns.len()))),
+            segments: SegmentWriter::new(folder.clone(), dictionary.clone(), earlier),
+            dictionary_bytes: OnceLock::new(),
+            spellings: SegmentWriter::new(
+                folder.clone(),
+                Arc::new(TableDictionary::none(table.columns.len())),
+                Vec::new(),
+            ),
             gatherers: table
                 .enforced_keys()
-                .map(|(position, key)| (position, Gatherer::new(key.columns.clone(), folder.clone(), memory)))
+                .map(|(position, _)| (position, Gatherer::new(folder.clone(), memory)))
                 .collect(),
             dictionary,
             new_dictionary,
@@ -89,6 +97,12 @@ impl<'a> Loading<'a> {
         *self.deleted.lock() |= rows;
     }
 
+    /// Writes any new dictionary, once, and returns its size.
+    pub(super) fn write_dictionary(&self) -> Result<u64> {
+        crate::once(&self.dictionary_bytes, || self.new_dictionary.as_ref().map_or(Ok(0), |_| self.dictionary.write()))
+            .copied()
+    }
+
     /// Whether ANALYZE built a dictionary.
     pub fn has_new_dictionary(&self) -> bool {
         self.new_dictionary.is_some()
@@ -112,7 +126,10 @@ impl Target for Loading<'_> {
 
 impl Writer for LoadWriter<'_> {
     fn write(&mut self, decoded: &Decoded, place: &Place) -> Result<()> {
-        self.loading.gatherers.iter().try_for_each(|(_, gatherer)| gatherer.add(&decoded.batch, place.rows_before))?;
+        for (key, gatherer) in &self.loading.gatherers {
+            let columns = &self.loading.load.snapshot.table.keys[*key].columns;
+            gatherer.add(&decoded.batch.project(columns), place.rows_before)?;
+        }
         self.loading.segments.write(&mut self.rows, &decoded.batch, place)?;
         decoded
             .spellings

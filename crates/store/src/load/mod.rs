@@ -8,6 +8,7 @@
 
 mod checked;
 mod loading;
+mod resume;
 #[cfg(test)]
 mod tests;
 
@@ -17,6 +18,7 @@ use longshore_core::{Batch, Phase, Progress, Result, Table};
 
 pub use self::checked::{Checked, Duplicates};
 pub use self::loading::{Draft, Loading};
+pub use self::resume::Written;
 use crate::catalog::TableState;
 use crate::dictionary::table::{DictionaryInfo, TableDictionary};
 use crate::file::FileKind;
@@ -86,8 +88,10 @@ impl<'a> Load<'a> {
 
     /// Begins a load whose commit creates the table.
     pub fn into_new_table(database: &'a Database, table: Table, budget: Budget) -> Result<Self> {
-        table.validate()?;
-        let id = crate::unique_name();
+        table.validate().and_then(|()| Self::creating(database, crate::unique_name(), table, budget))
+    }
+
+    fn creating(database: &'a Database, id: String, table: Table, budget: Budget) -> Result<Self> {
         let folder = Folder::enter(database.tables_folder().join(&id))?;
         Ok(Self {
             creates: true,
@@ -113,19 +117,19 @@ impl<'a> Load<'a> {
         };
         if current.is_some_and(|info| choice == Keep || info.pinned || info.sampled_rows >= WELL_SAMPLED) {
             let dictionary = kept();
-            return Ok(Loading::new(self, dictionary, None));
+            return Ok(Loading::new(self, dictionary, None, Vec::new()));
         }
         progress.begin(Phase::Analyze);
         let sample = sample()?;
         let sampled_rows = sample.batches.iter().map(|batch| batch.rows as u64).sum();
         if sampled_rows <= current.map_or(0, |info| info.sampled_rows * OUTGROWN) {
             let dictionary = kept();
-            return Ok(Loading::new(self, dictionary, None));
+            return Ok(Loading::new(self, dictionary, None, Vec::new()));
         }
         let (file, reuse) = (FileKind::Dictionary.new_name(), sample.scale.unwrap_or(100.0).max(LEAST_REUSE));
         let (dictionary, varieties) =
             TableDictionary::analyze(folder.join(&file), &sample.batches, reuse, self.budget.threads, progress)?;
         let info = DictionaryInfo { file, sampled_rows, pinned: choice == ResetAndPin, varieties };
-        Ok(Loading::new(self, Arc::new(dictionary), Some(info)))
+        Ok(Loading::new(self, Arc::new(dictionary), Some(info), Vec::new()))
     }
 }

@@ -60,8 +60,8 @@ impl<'a> GroupScan<'a> {
         self.rows = rows.and(&self.rows);
     }
 
-    /// The table's number for each wanted row.
-    pub(crate) fn row_numbers(&self) -> impl Iterator<Item = u64> {
+    /// The table's numbers for the rows that are left.
+    pub fn row_numbers(&self) -> impl Iterator<Item = u64> {
         let first = self.group.row_numbers().start;
         self.rows.positions(true).map(move |row| first + row as u64)
     }

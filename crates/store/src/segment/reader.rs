@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use longshore_core::{Batch, ColumnType, Error, Result, widen};
-use roaring::RoaringBitmap;
+use roaring::{RoaringBitmap, RoaringTreemap};
 
 use super::{GroupEntry, PageMap, SegmentInfo, StoredRecords};
 use crate::catalog::SegmentState;
@@ -15,6 +15,7 @@ use crate::file::{FileKind, FileReader};
 use crate::page::{Page, PageSummary};
 
 /// A segment in its table. Its file is open only while pages are read, so a table may have any number.
+#[derive(Clone)]
 pub struct Segment {
     pub(crate) info: SegmentInfo,
     /// The table's number for its first row. Indexes point at rows by these numbers.
@@ -42,6 +43,20 @@ impl Segment {
     pub(crate) fn new(folder: &Path, state: SegmentState, dictionary: Arc<TableDictionary>) -> Self {
         let SegmentState { info, first_row, load, deleted } = state;
         Self { path: folder.join(&info.file), info, first_row, load, deleted, dictionary, map: OnceLock::new() }
+    }
+
+    /// The same, with those of some rows of the table deleted that it holds.
+    pub(crate) fn without(self: &Arc<Self>, rows: &RoaringTreemap) -> Arc<Self> {
+        let (mut rows, mut deleted) = (rows.iter(), RoaringBitmap::new());
+        rows.advance_to(self.first_row);
+        deleted
+            .extend(rows.map(|row| row - self.first_row).take_while(|&row| row < self.info.rows).map(|row| row as u32));
+        if deleted.is_empty() {
+            return self.clone();
+        }
+        deleted |= &self.deleted;
+        deleted.optimize();
+        Arc::new(Self { deleted, ..Self::clone(self) })
     }
 
     fn map(&self) -> Result<&PageMap> {

@@ -26,6 +26,8 @@ pub struct SegmentWriter {
     dictionary: Arc<TableDictionary>,
     open: Mutex<BTreeMap<u64, OpenSegment>>,
     finished: Mutex<BTreeMap<u64, SegmentInfo>>,
+    /// Those from before the batches' numbers last started again.
+    earlier: Mutex<Vec<SegmentInfo>>,
 }
 
 struct OpenSegment {
@@ -44,8 +46,8 @@ pub struct GroupEncoder {
 }
 
 impl SegmentWriter {
-    pub fn new(folder: PathBuf, dictionary: Arc<TableDictionary>) -> Self {
-        Self { folder, dictionary, open: Mutex::default(), finished: Mutex::default() }
+    pub fn new(folder: PathBuf, dictionary: Arc<TableDictionary>, earlier: Vec<SegmentInfo>) -> Self {
+        Self { folder, dictionary, open: Mutex::default(), finished: Mutex::default(), earlier: earlier.into() }
     }
 
     pub fn write(&self, encoder: &mut GroupEncoder, batch: &Batch, place: &Place) -> Result<()> {
@@ -135,10 +137,12 @@ impl SegmentWriter {
         Ok(())
     }
 
-    /// Makes every segment durable, and lists them in load order.
+    /// Makes every segment durable, and lists them in load order. Further batches are numbered from 0 again.
     pub fn finish(&self) -> Result<Vec<SegmentInfo>> {
         let open = std::mem::take(&mut *self.open.lock());
         open.into_iter().try_for_each(|(number, segment)| self.close(number, segment))?;
-        Ok(self.finished.lock().values().cloned().collect())
+        let mut all = self.earlier.lock();
+        all.extend(std::mem::take(&mut *self.finished.lock()).into_values());
+        Ok(all.clone())
     }
 }

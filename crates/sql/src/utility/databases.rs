@@ -1,0 +1,189 @@
+//! Naming databases, making them, and connecting to them.
+
+use std::path::PathBuf;
+
+use longshore_core::{Error, IoContext, Result};
+use longshore_formats::Words;
+use longshore_remote::{Address, Aliases};
+use longshore_store::Database;
+
+use crate::{Connection, Outcome, Session};
+
+/// Text is always UTF-8 and compares by its bytes, and these say no more than that, or only tune Db2.
+const WITHOUT_EFFECT: &[&str] =
+    &["AUTOMATIC STORAGE YES", "AUTOMATIC STORAGE NO", "COLLATE USING IDENTITY", "COLLATE USING SYSTEM", "RESTRICTIVE"];
+/// The same, with a value each.
+const TUNING: &[&str] = &["USING CODESET", "TERRITORY", "DFT_EXTENT_SZ", "NUMSEGS", "DBPATH ON", "WITH"];
+
+/// Takes any `USER … USING …`.
+pub fn credentials(words: &mut Words) -> Result<Option<(String, String)>> {
+    let user = words.take("USER").then(|| words.path()).transpose()?;
+    let password = user.as_ref().map(|_| words.expect("USING").and_then(|()| words.path())).transpose();
+    // The word that a message would point at may be the password.
+    Ok(user.zip(password.map_err(|_| Error::refused("USER needs USING and a password").coded(longshore_core::SYNTAX))?))
+}
+
+/// CONNECT, DISCONNECT or TERMINATE, or the CREATE or DROP of a database, after that word.
+pub fn change(verb: &str, mut words: Words, line: u64, session: &mut Session) -> Result<Outcome> {
+    let is_definition = words.take_any(&["DATABASE", "DB"]);
+    let outcome = match verb {
+        "CREATE" | "DROP" if session.stays => Err(Error::refused("")),
+        _ if session.stays => return Ok(Outcome::Done(None)),
+        "CREATE" => create(words),
+        "DROP" => destroy(words),
+        "CONNECT" if words.is_done() => describe(session),
+        "CONNECT" if !words.take("RESET") => connect(words, session),
+        _ => {
+            session.adopt(Connection::default());
+            Ok(if verb == "TERMINATE" { Outcome::Command("TERMINATE", None) } else { Outcome::Done(None) })
+        }
+    };
+    if outcome.is_err() && is_definition && session.is_forgiving {
+        session.skipped.push(format!(
+            "{}database {} at line {line}",
+            if verb == "DROP" { "DROP of " } else { "" },
+            words.peek()
+        ));
+        return Ok(Outcome::Done(None));
+    }
+    outcome
+}
+
+fn connect(mut words: Words, session: &mut Session) -> Result<Outcome> {
+    let earlier = session.connection();
+    session.adopt(Connection::to(String::new(), None));
+    let name = words.expect("TO").and_then(|()| words.path())?;
+    words.take_any(&["IN SHARE MODE"]);
+    let address = Address::parse(&name)?.with_user(credentials(&mut words)?);
+    if !words.is_done() {
+        let problem = "CONNECT takes only TO, USER and USING; put a password with blanks or commas in quotes";
+        return Err(Error::refused(problem).coded(longshore_core::SYNTAX));
+    }
+    let address = match address {
+        Address::Folder(path) if Database::open(&path)?.is_some() => {
+            Address::Folder(path.canonicalize().doing("find", &path)?)
+        }
+        // A script of definitions names the database that it came from.
+        Address::Folder(_) if session.is_forgiving && earlier.named.is_none() => {
+            session.adopt(earlier);
+            return Ok(Outcome::Done(None));
+        }
+        Address::Folder(_) => return Err(Aliases::missing(&name)),
+        live => live,
+    };
+    let shown = if name.contains([':', '/']) { address.to_string() } else { name.to_uppercase() };
+    session.adopt(Connection::to(shown, Some(address)));
+    describe(session).inspect_err(|_| session.adopt(Connection::to(String::new(), None)))
+}
+
+pub fn describe(session: &mut Session) -> Result<Outcome> {
+    let own = concat!("Longshore ", env!("CARGO_PKG_VERSION"));
+    let (system, address) = (session.server()?.map_or(own, |server| server.dialect.system()), session.address()?);
+    let user = address.credentials().map(|(user, _)| user).or(std::env::var("USER").ok()).unwrap_or_default();
+    let name = session.connection.named.as_ref().map_or_else(|| address.to_string(), |(name, _)| name.clone());
+    Ok(Outcome::Connected([system.into(), user.to_uppercase(), name]))
+}
+
+/// A database is a folder of its name, and an alias for that.
+fn create(mut words: Words) -> Result<Outcome> {
+    let name = words.name()?.spelling().to_lowercase();
+    let usual = || std::env::home_dir().unwrap_or_default().join(".local/share");
+    let mut parent = std::env::var_os("XDG_DATA_HOME").map_or_else(usual, PathBuf::from).join("longshore");
+    let mut alias = name.clone();
+    while !words.is_done() {
+        if words.take("ON") {
+            parent = super::paths(&mut words)?.swap_remove(0);
+        } else if words.take("ALIAS") {
+            alias = words.name()?.spelling().into();
+        } else if words.take("PAGESIZE") {
+            words.advance();
+            words.take("K");
+        } else if words.take_any(TUNING) {
+            words.path()?;
+        } else if !words.take_any(WITHOUT_EFFECT) {
+            return words.refuse("this is no clause of CREATE DATABASE that Longshore honours");
+        }
+    }
+    let folder = parent.join(&name);
+    Aliases::change(|aliases| {
+        aliases.clone().set(&name, &Address::Folder(folder.clone()))?;
+        if aliases.find(&alias).is_some() || Database::open(&folder)?.is_some() {
+            return Err(Error::refused(format!("there is already a database {alias}")).coded(("SQL1005N", "")));
+        }
+        aliases.set(&alias, &Address::Folder(folder.clone()))?;
+        Database::open_or_create(&folder).map(drop)
+    })?;
+    Ok(Outcome::Command("CREATE DATABASE", Some(format!("Created database {alias} in {}", folder.display()))))
+}
+
+fn destroy(mut words: Words) -> Result<Outcome> {
+    let alias = words.name().and_then(|name| words.end().map(|()| name.spelling().to_owned()))?;
+    Aliases::change(|aliases| {
+        let address = aliases.find(&alias).ok_or_else(|| Aliases::missing(&alias))?;
+        Database::open(address.folder()?)?.map_or(Ok(()), Database::destroy).and_then(|()| aliases.remove(&alias))
+    })?;
+    Ok(Outcome::Command("DROP DATABASE", Some(format!("Dropped database {alias}"))))
+}
+
+/// CATALOG, after that word. A database is an address in quotes, or a name at a node.
+pub fn catalog(mut words: Words) -> Result<String> {
+    if words.take("TCPIP NODE") {
+        let (node, host) = (words.name()?, words.expect("REMOTE").and_then(|()| words.path())?);
+        let port = words.expect("SERVER").and_then(|()| words.number("a port", 1..=65_535))?;
+        let security = if words.take("SECURITY SSL") { "?Security=SSL" } else { "" };
+        words.end()?;
+        Aliases::change(|aliases| {
+            aliases.nodes.insert(node.folded(), format!("{host}:{port}/{security}"));
+            Ok(())
+        })?;
+        return Ok(format!("Catalogued node {node}"));
+    } else if !words.take_any(&["DATABASE", "DB"]) {
+        return words.expected("DATABASE or TCPIP NODE");
+    }
+    let database = words.path()?;
+    let alias = if words.take("AS") { words.name()?.spelling().into() } else { database.clone() };
+    let database = if words.take("ON") {
+        PathBuf::from(words.path()?).join(database.to_lowercase()).display().to_string()
+    } else {
+        database
+    };
+    let node = words.take("AT NODE").then(|| words.name()).transpose()?;
+    if words.take("AUTHENTICATION") {
+        words.advance();
+    }
+    words.end()?;
+    Aliases::change(|aliases| {
+        let address = match node {
+            None => Address::parse(&database)?,
+            Some(node) => {
+                let server = aliases
+                    .nodes
+                    .get(&node.folded())
+                    .ok_or_else(|| Error::refused(format!("there is no node {node}")))?;
+                Address::parse(&format!("db2://{}", server.replace('/', &format!("/{database}"))))?
+            }
+        };
+        aliases.set(&alias, &address)
+    })?;
+    Ok(format!("Catalogued database {alias}"))
+}
+
+pub fn uncatalog(mut words: Words) -> Result<String> {
+    let is_node = words.take("NODE");
+    if !is_node && !words.take_any(&["DATABASE", "DB"]) {
+        return words.expected("DATABASE or NODE");
+    }
+    let name = words.name().and_then(|name| words.end().map(|()| name))?;
+    Aliases::change(|aliases| {
+        if is_node {
+            aliases
+                .nodes
+                .remove(&name.folded())
+                .map(drop)
+                .ok_or_else(|| Error::refused(format!("there is no node {name}")))
+        } else {
+            aliases.remove(name.spelling())
+        }
+    })?;
+    Ok(format!("Removed {name} from the aliases"))
+}
