@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use longshore_core::{Error, Result};
 use longshore_store::Budget;
@@ -13,6 +14,9 @@ const USUAL_PER_THREAD: u64 = 64 << 20;
 const MOST_THREADS: usize = 1024;
 /// What a worker holds, in chunks: the text, its columns, and their pages.
 const CHUNKS_PER_WORKER: usize = 8;
+
+/// Asking reads several of the system's files.
+static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZeroUsize::get));
 
 /// Where this user's commands keep what lasts from one to the next.
 pub fn state_folder() -> PathBuf {
@@ -32,11 +36,7 @@ pub struct Resources {
 impl Resources {
     /// The threads and the memory to use.
     pub fn budget(self) -> Result<Budget> {
-        let threads = if self.parallel == 0 {
-            std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
-        } else {
-            self.parallel
-        };
+        let threads = if self.parallel == 0 { *CORES } else { self.parallel };
         let memory = self.memory.unwrap_or(USUAL_MEMORY + threads as u64 * USUAL_PER_THREAD);
         if threads > MOST_THREADS || memory < LEAST_MEMORY {
             return Err(Error::usage(format!(

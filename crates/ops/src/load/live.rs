@@ -223,9 +223,10 @@ impl Job<'_> {
             outcome: Mutex::new(outcome),
         };
         self.progress.begin(Phase::Load);
-        // A worker waits for the server most of the time, and another keeps that busy meanwhile.
+        // A worker waits for the server most of the time, and others keep that busy meanwhile.
+let spare = if self.budget.threads == 1 { 0 } else if sink.is_parallel { 3 } else { 1 };
         let (threads, keep) =
-            (self.budget.threads + usize::from(self.budget.threads > 1), &mut |rejects: &[Reject]| {
+            (self.budget.threads + spare, &mut |rejects: &[Reject]| {
                 target.outcome.lock().rejects.keep(rejects)
             });
         let mut counts = longshore_pipeline::run(source, &target, threads, keep, self.progress)?;

@@ -25,6 +25,10 @@ const POSTGRES_CONSTRAINTS: &str = "
 const DB2_TABLES: &str = "SELECT TABSCHEMA, TABNAME, CARD FROM SYSCAT.TABLES WHERE STATUS = 'C' ORDER BY 1, 2";
 const DB2_REFERENCES: &str = "SELECT TABSCHEMA, TABNAME, REFTABSCHEMA, REFTABNAME FROM SYSCAT.REFERENCES";
 
+/// A check joins in this memory, and compiling it takes longer than that saves. What a DBA has set stays.
+const POSTGRES_TUNING: &str = "SELECT pg_catalog.set_config(name, CASE name WHEN 'jit' THEN 'off' ELSE '256MB' END, false)
+    FROM pg_catalog.pg_settings WHERE name IN ('jit', 'maintenance_work_mem') AND source = 'default'";
+
 /// A table with constraints to check.
 pub struct Pending {
     /// Its name.
@@ -36,6 +40,7 @@ pub struct Pending {
 }
 
 fn validate_in_postgres(connection: &mut dyn Connection, table: &str) -> Result<Vec<String>> {
+    connection.execute(POSTGRES_TUNING)?;
     let mut violations = Vec::new();
     for [name, query] in connection.query(POSTGRES_CONSTRAINTS, &[table])?.iter().map(cells) {
         match connection.execute(&format!("ALTER TABLE {table} VALIDATE CONSTRAINT {name}")) {

@@ -146,11 +146,15 @@ impl RemoteTable {
             }
         }
         let sql = qualifier + &dialect.quoted(&label);
+        // Autovacuum would read the rows as they arrive, and then keep the renaming waiting.
+        let options = if dialect == Dialect::Postgres { " WITH (autovacuum_enabled = false)" } else { "" };
         connection
-            .execute(&format!("CREATE TABLE {sql} ({})", parts.join(", ")))
+            .execute(&format!("CREATE TABLE {sql} ({}){options}", parts.join(", ")))
             .map_err(|error| error.within(format_args!("cannot create table {}", table.name)))?;
         let rename = if dialect.is_db2() {
             format!("RENAME TABLE {sql} TO {own_name}")
+        } else if dialect == Dialect::Postgres {
+            format!("ALTER TABLE {sql} RESET (autovacuum_enabled); ALTER TABLE {sql} RENAME TO {own_name}")
         } else {
             format!("ALTER TABLE {sql} RENAME TO {own_name}")
         };

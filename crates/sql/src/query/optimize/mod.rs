@@ -20,18 +20,23 @@ use self::joins::Joins;
 
 /// The plan to run, and about how many rows the largest of its hash tables gets.
 pub fn optimize(plan: &LogicalPlan, state: &mut SessionState) -> Result<(LogicalPlan, f64)> {
-    // Further passes are for what one rule frees for another, which takes more than one table.
+    // Some rules, and further passes for what one rule frees for another, are of use only with more than one table.
     let mut is_simple = true;
     plan.apply_with_subqueries(|node| {
         is_simple &=
             node.inputs().len() < 2 && !matches!(node, LogicalPlan::Subquery(_) | LogicalPlan::SubqueryAlias(_));
         Ok(TreeNodeRecursion::Continue)
     })?;
-    if is_simple {
+    let optimized = if is_simple && !matches!(plan, LogicalPlan::Explain(_)) {
         state.config_mut().options_mut().optimizer.max_passes = 1;
-    }
+        let is_of_use = |name: &str| !["join", "subquer", "union", "set_comparison"].iter().any(|part| name.contains(part));
+        let rules = Optimizer::with_rules(state.optimizers().iter().filter(|rule| is_of_use(rule.name())).cloned().collect());
+        rules.optimize(state.analyzer().execute_and_check(plan.clone(), state.config_options(), |_, _| {})?, state, |_, _| {})?
+    } else {
+        state.optimize(plan)?
+    };
     let mut joins = Joins::new(state);
-    let mut plan = joins.arrange(state.optimize(plan)?)?;
+    let mut plan = joins.arrange(optimized)?;
     if joins.largest_build > 0.0 {
         let rules = Optimizer::with_rules(vec![
             Arc::new(ExtractEquijoinPredicate::new()),
