@@ -13,6 +13,7 @@ use crate::output::{self, Align, grid};
 use crate::summary::{counted, size};
 
 #[derive(Args)]
+#[command(after_help = "Example:\n  longshore describe shop.orders --db shop.db")]
 pub struct DescribeArgs {
     /// The table [default: list all]
     #[arg(value_parser = TableName::parse)]
@@ -112,6 +113,17 @@ fn as_text(table: &Table, storage: &Storage) -> String {
             format!("{:.2} over {}", storage.skew(), counted(storage.partition_rows.len().max(1) as u64, "partition")),
         ),
     ];
+    let rows_of = |(line, counts): (usize, &[u64])| {
+        let counts =
+            counts.iter().zip(line * 8..).map(|(&rows, partition)| format!("{partition}: {}", HumanCount(rows)));
+        (if line == 0 { "Partitions" } else { "" }, Vec::from_iter(counts).join("   "))
+    };
+    facts.extend(storage.partition_rows.chunks(8).enumerate().map(rows_of).filter(|_| table.distribution.is_some()));
+    facts.extend(
+        storage
+            .is_skewed()
+            .then(|| ("Warning", "The rows are skewed; distribute by columns with more values, or BY RANDOM".into())),
+    );
     facts.extend(constraints(table).into_iter().map(|constraint| ("Has", constraint)));
     let facts: Vec<_> = facts.into_iter().map(|(label, fact)| vec![label.into(), fact]).collect();
 
@@ -158,6 +170,8 @@ fn as_json(table: &Table, storage: &Storage) -> Value {
         "index_bytes": storage.index_bytes,
         "segments": storage.segments,
         "skew": storage.skew(),
+        "skewed": storage.is_skewed(),
+        "partition_rows": storage.partition_rows,
         "constraints": constraints(table),
         "columns": table.columns.iter().zip(&storage.columns).map(column).collect::<Vec<_>>(),
     })

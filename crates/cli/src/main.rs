@@ -5,6 +5,7 @@ mod db2;
 mod describe;
 mod export;
 mod format;
+mod help;
 mod integrity;
 mod load;
 mod moving;
@@ -14,6 +15,7 @@ mod sql;
 mod status;
 mod summary;
 mod tasks;
+mod upkeep;
 mod zos;
 
 use std::path::Path;
@@ -79,6 +81,7 @@ enum Command {
     /// Copy a database's tables, rows and keys to another, and verify the copy
     Move(Box<moving::MoveArgs>),
     /// Compare the rows of two databases, and show those that differ
+    #[command(after_help = "Example:\n  longshore verify postgres://host/shop shop.db --table 'order*'")]
     Verify(moving::Ends),
     /// Run a file of command@@tier lines in parallel
     Tasks(tasks::TasksArgs),
@@ -86,6 +89,19 @@ enum Command {
     Catalog(catalog::CatalogArgs),
     /// Show how a table is stored, or list the tables
     Describe(describe::DescribeArgs),
+    /// Read and verify every file of a database
+    Check(upkeep::CheckArgs),
+    /// Copy a database as one commit left it, also while it is in use
+    Backup(upkeep::BackupArgs),
+    /// Print the completions for a shell
+    #[command(after_help = "Example:\n  source <(longshore completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page
+    #[command(after_help = "Example:\n  longshore manual | man -l -")]
+    Manual,
 }
 
 #[derive(Args)]
@@ -126,6 +142,10 @@ fn run(cli: Cli) -> Result<u8> {
     longshore_store::set_lock_timeout(cli.lock_timeout);
     let exit = match cli.command {
         Command::Db2(args) => return Ok(db2::run(args, cli.db.as_deref())),
+        Command::Check(args) => upkeep::check(args, database()?.folder()?),
+        Command::Backup(args) => upkeep::back_up(args, database()?.folder()?),
+        Command::Completions { shell } => help::completions(shell),
+        Command::Manual => help::manual(),
         Command::Zos(args) => zos::run(args, database()?),
         Command::Status(args) => status::run(args, &database()?, cli.db.is_none()),
         Command::Load(args) => load::run(*args, database()?),

@@ -18,7 +18,9 @@ use crate::summary::{counted, size};
 use crate::{Exit, parse_seconds};
 
 #[derive(Args)]
-#[command(after_help = "Without --db it also shows the utilities on every database that has an alias.")]
+#[command(
+    after_help = "Without --db it also shows the utilities on every database that has an alias.\n\nExample:\n  longshore status --repeat 2"
+)]
 pub struct StatusArgs {
     /// Show it again after so many seconds, until interrupted
     #[arg(long, value_name = "SECONDS", num_args = 0..=1, default_missing_value = "5", value_parser = parse_seconds)]

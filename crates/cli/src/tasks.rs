@@ -14,7 +14,10 @@ use crate::{Exit, output};
 const LINES: &str = "A line is COMMAND@@TIER, and then flags with ; between them:
   !    end the run unless the command exits with 0
   !N   the same, and allow the wait status N, which is 256 times an exit code
-  #    keep the command out of the log";
+  #    keep the command out of the log
+
+Example:
+  longshore tasks nightly.txt -p 8 --log nightly.log";
 
 #[derive(Args)]
 #[command(after_help = LINES)]

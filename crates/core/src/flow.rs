@@ -60,6 +60,16 @@ impl Batch {
         }
     }
 
+    /// The rows at some positions, in that order.
+    pub fn take(&self, rows: &[u32]) -> Result<Self> {
+        let positions = arrow_array::UInt32Array::from(rows.to_vec());
+        let columns = self
+            .columns
+            .iter()
+            .map(|column| arrow_select::take::take(column, &positions, None).map_err(Error::refused));
+        Ok(Self { types: self.types.clone(), columns: columns.collect::<Result<_>>()?, rows: rows.len() })
+    }
+
     /// All rows but some.
     pub fn without(self, rows: impl Iterator<Item = usize>) -> Result<Self> {
         let mut rows = rows.peekable();
@@ -216,6 +226,16 @@ pub enum RecordNumbers {
     From(u64),
     /// One for each row.
     Listed(Vec<u64>),
+}
+
+impl RecordNumbers {
+    /// That of one row.
+    pub fn of(&self, row: usize) -> u64 {
+        match self {
+            Self::From(first) => first + row as u64,
+            Self::Listed(records) => records[row],
+        }
+    }
 }
 
 /// An input that can be decoded by several workers at once.

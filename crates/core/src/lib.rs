@@ -35,7 +35,9 @@ pub use progress::{Phase, Progress, Stage};
 pub use ranges::{Limit, MAX_PARTS, Part, Partitioning};
 pub use secrets::without_passwords;
 pub use strings::{Strings, StringsBuilder};
-pub use table::{Check, Column, ColumnDefault, DeleteRule, Distribution, ForeignKey, Key, MAX_COLUMNS, Table};
+pub use table::{
+    Check, Column, ColumnDefault, DeleteRule, Distribution, ForeignKey, Key, MAX_COLUMNS, MAX_PARTITIONS, Table,
+};
 pub use types::{ColumnType, MAX_LOB_LENGTH, MAX_VARCHAR_LENGTH, Shape};
 pub use values::Values;
 pub use widen::widen;

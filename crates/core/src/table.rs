@@ -9,6 +9,9 @@ use crate::{ColumnType, Error, Generated, Generator, Identity, Name, Partitionin
 /// The most columns of a table.
 pub const MAX_COLUMNS: usize = 16_384;
 
+/// The most hash partitions of a table.
+pub const MAX_PARTITIONS: usize = 999;
+
 /// A table's definition.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Table {
@@ -24,6 +27,8 @@ pub struct Table {
     pub checks: Vec<Check>,
     /// What DISTRIBUTE BY said.
     pub distribution: Option<Distribution>,
+    /// The number of its hash partitions, which its database gives it.
+    pub partitions: usize,
     /// What PARTITION BY RANGE said.
     pub partitioning: Option<Partitioning>,
 }
@@ -143,7 +148,7 @@ impl Table {
     /// A table without constraints.
     pub fn new(name: TableName, columns: Vec<Column>) -> Self {
         let (keys, foreign_keys, checks, distribution, partitioning) = Default::default();
-        Self { name, columns, keys, foreign_keys, checks, distribution, partitioning }
+        Self { name, columns, keys, foreign_keys, checks, distribution, partitions: 1, partitioning }
     }
 
     /// The position of the column that `name` refers to.
@@ -239,6 +244,11 @@ impl Table {
         self.enforced_foreign_keys().next().is_some() || self.enforced_checks().next().is_some()
     }
 
+    /// The positions of the columns that it is distributed by, if it is by any.
+    pub fn distribution_key(&self) -> Option<&[usize]> {
+        if let Some(Distribution::Hash(columns)) = &self.distribution { Some(columns) } else { None }
+    }
+
     /// Its ranges, if it has a part with this number, counted from 1.
     pub fn with_part(&self, number: usize) -> Result<&Partitioning> {
         let count = self.partitioning.as_ref().map_or(0, |partitioning| partitioning.parts.len());
@@ -264,7 +274,7 @@ impl Table {
     /// Whether rows that were checked and stored for this definition suit another.
     pub fn takes_rows_like(&self, other: &Self) -> bool {
         let demands = |column: &Column| (column.ty, column.nullable, column.identity().is_some());
-        self.keys == other.keys
+        (&self.keys, &self.distribution, self.partitions) == (&other.keys, &other.distribution, other.partitions)
             && self.partitioning.is_some() == other.partitioning.is_some()
             && self.columns.iter().map(demands).eq(other.columns.iter().map(demands))
     }

@@ -8,6 +8,12 @@ use parking_lot::Mutex;
 /// Rows are passed on in about so many bytes, or at most about so many rows, as a load's chunks are.
 const BUNDLE: (usize, usize) = (4 << 20, 1 << 18);
 
+/// How many times the usual size a table's batches should have, as each is divided among its partitions. It is bounded,
+/// so that memory does not grow with their number.
+pub(crate) fn spread(table: &Table) -> usize {
+    table.partitions.min(2)
+}
+
 /// So many batches, each of which can be made from its number.
 pub(crate) struct IndexedBatches<F> {
     count: usize,

@@ -1,5 +1,6 @@
 //! What Longshore does, as requests that any front end can build and reports that any can show.
 
+mod backup;
 mod batches;
 mod edit;
 mod export;
@@ -11,8 +12,9 @@ mod resources;
 pub mod status;
 mod tasks;
 
+pub use backup::back_up;
 pub use batches::cursor_of;
-pub use edit::{Edit, EditReport};
+pub use edit::{Edit, EditReport, redistribute};
 pub use export::{ExportReport, ExportRequest, export, export_table};
 pub use integrity::{
     CheckRequest, Exceptions, Integrity, Plan, StepChecked, TableChecked, check_added, plan_live, run_live,

@@ -20,6 +20,14 @@ impl Database {
         let (old, mut new) = (&snapshot.table, snapshot.table.clone());
         let parents = change(&mut new, &snapshot)?;
         new.validate()?;
+        if new.distribution != old.distribution {
+            if !snapshot.segments.is_empty() {
+                return Err(Error::refused(format!(
+                    "table {name} has rows, so it cannot be distributed in another way"
+                )));
+            }
+            new = self.admit(new)?;
+        }
         if new.columns.len() != old.columns.len() && (snapshot.dictionary.is_some() || !snapshot.segments.is_empty()) {
             return Err(Error::refused(format!("table {name} has been loaded, so it cannot get another column")));
         }

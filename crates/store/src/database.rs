@@ -14,9 +14,11 @@ use crate::folder::{self, Folder};
 use crate::lock::{self, Access, Turn};
 use crate::snapshot::Snapshot;
 
-const CATALOG: &str = "catalog.sqlite";
+pub(crate) const CATALOG: &str = "catalog.sqlite";
 const TABLES: &str = "tables";
 const LENIENT: &str = "lenient";
+pub(crate) const PARTITIONS: &str = "partitions";
+const USUAL_PARTITIONS: u32 = 4;
 
 /// An open database. Any number of processes may have it open at once.
 pub struct Database {
@@ -103,12 +105,23 @@ impl Database {
 
     /// Whether loads follow Db2's lenient rules unless they say otherwise.
     pub fn is_lenient(&self) -> Result<bool> {
-        Ok(self.catalog.read(|session| session.setting(LENIENT))?.unwrap_or(false))
+        Ok(self.catalog.read(|session| session.setting(LENIENT))? == Some(1))
     }
 
     /// Sets that.
     pub fn set_lenient(&self, lenient: bool) -> Result<()> {
-        self.catalog.write(|session| session.set(LENIENT, lenient).map(Ok))
+        self.catalog.write(|session| session.set(LENIENT, lenient.into()).map(Ok))
+    }
+
+    /// The number of hash partitions that a distributed table has.
+    pub fn partitions(&self) -> Result<usize> {
+        Ok(self.catalog.read(|session| session.setting(PARTITIONS))?.unwrap_or(USUAL_PARTITIONS) as usize)
+    }
+
+    /// A definition that holds together, with the partitions that it gets here.
+    pub(crate) fn admit(&self, table: Table) -> Result<Table> {
+        table.validate()?;
+        Ok(Table { partitions: if table.distribution.is_some() { self.partitions()? } else { 1 }, ..table })
     }
 
     /// Creates a schema. Returns false if it exists.
@@ -139,8 +152,8 @@ impl Database {
 
     /// Creates an empty table, and its schema if need be. Returns false if the table exists.
     pub fn create_table(&self, table: &Table) -> Result<bool> {
-        table.validate()?;
-        self.catalog.write(|session| session.add_table(&crate::unique_name(), table).map(Ok))
+        let table = self.admit(table.clone())?;
+        self.catalog.write(|session| session.add_table(&crate::unique_name(), &table).map(Ok))
     }
 
     /// Drops a table, and the foreign keys that refer to it. Returns the tables that had those, or nothing if there is no such table.
@@ -188,7 +201,7 @@ impl Database {
         }
     }
 
-    fn snapshot_of(&self, id: String, turn: Option<Access>) -> Result<Option<Snapshot>> {
+    pub(crate) fn snapshot_of(&self, id: String, turn: Option<Access>) -> Result<Option<Snapshot>> {
         // The files that the state names are safe only once the folder is locked.
         let folder = Folder::enter(self.tables_folder().join(&id))?;
         let name = || self.state(&id).ok().flatten().map(|state| state.table.name.to_string()).unwrap_or_default();
@@ -251,7 +264,14 @@ impl Database {
 
     /// The files that a table and its unfinished loads need, unless there is neither.
     fn needed_files(&self, id: &str) -> Result<Option<HashSet<String>>> {
-        let (state, unfinished) = self.catalog.read(|session| Ok((session.state(id)?, session.unfinished()?)))?;
+        let (state, unfinished) = self.catalog.read(|session| {
+            let state = session.state(id)?;
+            // One flipped bit could make a table seem to be gone, and cost all its files.
+            if state.is_none() {
+                session.check_structure(false)?;
+            }
+            Ok((state, session.unfinished()?))
+        })?;
         let written = unfinished.into_iter().filter_map(|load| load.written).filter(|written| written.table_id == id);
         Ok(state.map(TableState::files).into_iter().chain(written.map(Written::files)).reduce(|all, more| &all | &more))
     }

@@ -1,6 +1,6 @@
 //! How a table is stored, from its page maps alone.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use longshore_core::Result;
 
@@ -22,7 +22,7 @@ pub struct Storage {
     pub data_bytes: u64,
     /// The bytes of its key indexes.
     pub index_bytes: u64,
-    /// The live rows of each hash partition that has any.
+    /// The live rows of each hash partition.
     pub partition_rows: Vec<u64>,
     /// One entry per column.
     pub columns: Vec<ColumnStorage>,
@@ -60,13 +60,21 @@ impl Storage {
             _ => 1.0,
         }
     }
+
+    /// Whether that is more than chance gives, and enough to slow queries.
+    pub fn is_skewed(&self) -> bool {
+        self.skew() > 1.5 && self.rows >= 200 * self.partition_rows.len() as u64
+    }
 }
 
 impl Snapshot {
     /// How the table is stored.
     pub fn storage(&self) -> Result<Storage> {
         let mut columns = vec![ColumnStorage::default(); self.table.columns.len()];
+        let mut partition_rows = vec![0; self.table.partitions];
         for group in self.groups()? {
+            let own = partition_rows.get_mut(usize::from(group.partition()));
+            own.into_iter().for_each(|rows| *rows += (group.rows() - group.deleted().count()) as u64);
             let rows = group.row_numbers().count() as u64;
             for (column, (bytes, page)) in columns.iter_mut().zip(group.pages()?) {
                 column.bytes += u64::from(bytes);
@@ -97,10 +105,6 @@ impl Snapshot {
                 }
             }
         }
-        let mut partitions = BTreeMap::new();
-        for segment in &self.segments {
-            *partitions.entry(segment.info.partition.hash).or_default() += segment.info.rows - segment.deleted.len();
-        }
         Ok(Storage {
             is_pending: self.standing.is_pending(),
             rows: self.rows(),
@@ -108,7 +112,7 @@ impl Snapshot {
             segments: self.segments.len(),
             data_bytes,
             index_bytes: self.runs.iter().map(|run| run.bytes).sum(),
-            partition_rows: partitions.into_values().collect(),
+            partition_rows,
             columns,
         })
     }

@@ -10,6 +10,7 @@ mod catalog;
 mod database;
 mod describe;
 mod dictionary;
+mod distribution;
 mod encoding;
 mod file;
 mod folder;
@@ -26,6 +27,7 @@ mod snapshot;
 mod standing;
 mod statistics;
 mod subset;
+mod upkeep;
 mod views;
 
 use std::hash::{BuildHasher, RandomState};
@@ -33,6 +35,7 @@ use std::sync::OnceLock;
 
 pub use database::Database;
 pub use describe::{ColumnStorage, Storage};
+pub use distribution::{Kin, partitions_of};
 pub use encoding::ranges::Ranges;
 pub use keys::Budget;
 pub use load::{Checked, DictionaryChoice, Draft, Duplicates, Load, Loading, Sample, Written};
@@ -42,10 +45,11 @@ pub use pool::keep_pages;
 pub use references::Reference;
 pub use restart::{Restart, Unfinished};
 pub use scan::{Effort, Fold, Folded, Function, GroupScan, Measure, Members, Pattern, Term, Test, Total};
-pub use segment::{Partition, RowGroup, SegmentInfo};
+pub use segment::{RowGroup, SegmentInfo};
 pub use snapshot::Snapshot;
 pub use standing::{Mark, Outline, Standing, Verdict};
 pub use subset::{RowNumbers, Subset};
+pub use upkeep::Findings;
 pub use views::View;
 
 /// The version of the catalog and of every file that this build writes.

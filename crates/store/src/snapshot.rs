@@ -60,9 +60,11 @@ impl Snapshot {
         Ok(Subset::new(self.table.clone(), self.groups()?, self.folder.clone()))
     }
 
-    /// Every row group, in load order. They can be read while the snapshot lives.
+    /// Every row group in load order, partition by partition. They can be read while the snapshot lives.
     pub fn groups(&self) -> Result<Vec<RowGroup>> {
-        groups_of(&self.segments)
+        let mut groups = groups_of(&self.segments)?;
+        groups.sort_by_key(RowGroup::partition);
+        Ok(groups)
     }
 }
 

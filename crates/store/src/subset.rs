@@ -41,6 +41,11 @@ impl Subset {
         Self { groups: self.groups.iter().filter(|group| is_kept(group)).cloned().collect(), ..self.clone() }
     }
 
+    /// Its rows in one hash partition.
+    pub(crate) fn in_partition(&self, partition: usize) -> Self {
+        self.of_groups(|group| usize::from(group.partition()) == partition)
+    }
+
     /// Its rows from the first of some commit on.
     pub fn since(&self, first: u64) -> Self {
         self.of_groups(|group| group.row_numbers().end > first)

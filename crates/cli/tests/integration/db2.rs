@@ -1,7 +1,5 @@
 //! Db2, as far as the stand-ins in `tests/db2` for its driver and its catalogs show it.
 
-use std::process::Command;
-
 use crate::server::Postgres;
 use crate::support::{Scratch, lines};
 
@@ -11,17 +9,8 @@ const LUW: &str = "DB2/LINUXX8664";
 fn stand_in(name: &str, statements: &str) -> (Postgres, Scratch) {
     let (server, mut scratch) =
         (Postgres::with(&format!("{}; {statements}", include_str!("../db2/catalog.sql"))), Scratch::new());
-    let (source, library) = (concat!(env!("CARGO_MANIFEST_DIR"), "/tests/db2/driver.c"), scratch.path("libdb2.so"));
-    assert!(
-        Command::new("cc")
-            .args(["-std=gnu11", "-shared", "-fPIC", source, "-ldl", "-o"])
-            .arg(&library)
-            .status()
-            .unwrap()
-            .success()
-    );
     scratch.1 = vec![
-        ("LONGSHORE_DB2_DRIVER", library.display().to_string()),
+        ("LONGSHORE_DB2_DRIVER", scratch.compile("db2/driver.c", "libdb2.so")),
         ("DB2_CONNECTION", format!("Driver={{PostgreSQL Unicode}};Protocol=7.4-0;{}", server.keywords())),
         ("DB2_NAME", name.into()),
         ("DB2_LOG", "calls".into()),

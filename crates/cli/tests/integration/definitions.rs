@@ -114,7 +114,11 @@ TERMINATE;
         assert_eq!(scratch.describe()["constraints"], serde_json::json!(constraints));
         assert_eq!(
             scratch.run(&["describe", "shop.parent", "--json"]).json()["constraints"],
-            serde_json::json!(["CONSTRAINT \"PK\" PRIMARY KEY (\"ID\")"])
+            serde_json::json!([
+                "CONSTRAINT \"PK\" PRIMARY KEY (\"ID\")",
+                "PARTITION BY RANGE (\"ID\")",
+                "  PART 1 \"P0\" STARTING (1) ENDING (9)"
+            ])
         );
         scratch.sql("INSERT INTO shop.parent (id) VALUES 7");
         scratch.load("parent\n7\n", &[]).exits(0);

@@ -122,6 +122,20 @@ impl Scratch {
         feed(command, b"")
     }
 
+    /// Builds a shared library from a C file under `tests`, and returns its path.
+    pub fn compile(&self, source: &str, library: &str) -> String {
+        let (source, library) =
+            (format!("{}/tests/{source}", env!("CARGO_MANIFEST_DIR")), self.path(library).display().to_string());
+        assert!(
+            Command::new("cc")
+                .args(["-std=gnu11", "-shared", "-fPIC", &source, "-ldl", "-o", &library])
+                .status()
+                .unwrap()
+                .success()
+        );
+        library
+    }
+
     /// Asks `longshore status` until it shows something, and returns that.
     pub fn await_status(&self, is_awaited: impl Fn(&Value) -> bool) -> Value {
         let ask =

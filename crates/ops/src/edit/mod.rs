@@ -14,6 +14,7 @@ use longshore_core::{Batch, Changes, CompileExpr, Error, Phase, Progress, Result
 use longshore_store::{Budget, Checked, Database, DictionaryChoice, Load, Loading, RowNumbers, Sample, Snapshot};
 
 use self::assign::Assignment;
+pub use self::reorganize::redistribute;
 use self::rules::Staged;
 use crate::Resources;
 use crate::batches::{Streamed, bundled};

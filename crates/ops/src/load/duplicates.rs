@@ -3,7 +3,7 @@
 use longshore_core::{Batch, Phase, Progress, Reject, Result, Table, parallel};
 use longshore_formats::LoadSource;
 use longshore_formats::text::{Conventions, Printer};
-use longshore_store::{Budget, Checked, Duplicates, Loading};
+use longshore_store::{Budget, Checked, Duplicates, Loading, RowGroup};
 
 use crate::integrity::exceptions;
 
@@ -16,10 +16,17 @@ pub fn keep(
 ) -> Result<()> {
     progress.begin(Phase::Delete);
     progress.set(0, Some(checked.duplicate_count()));
-    for groups in checked.groups_with_duplicates()?.chunks(threads) {
-        for rejects in parallel::map(threads, groups.len(), |index| {
-            Ok(as_rejects(&checked.duplicates(&groups[index])?, &checked.table, source))
-        })? {
+    let groups = checked.groups_with_duplicates()?;
+    let in_order = |groups: &[RowGroup]| {
+        let mut rejects = Vec::new();
+        for group in groups {
+            rejects.append(&mut as_rejects(&checked.duplicates(group)?, &checked.table, source));
+        }
+        rejects.sort_by_key(|reject| reject.record);
+        Ok(rejects)
+    };
+    for batches in Vec::from_iter(groups.chunk_by(RowGroup::may_share_batch)).chunks(threads) {
+        for rejects in parallel::map(threads, batches.len(), |index| in_order(batches[index]))? {
             keep(&rejects)?;
             progress.advance(rejects.len() as u64);
         }

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use longshore_core::{
-    Batch, Changes, Decoded, Error, Origin, Phase, Place, RecordNumbers, Reject, Result, Source, Table, TableName,
-    Target, Writer,
+    Batch, Changes, Decoded, Error, Origin, Phase, Place, Reject, Result, Source, Table, TableName, Target, Writer,
 };
 use longshore_formats::intake::{Intake, fit};
 use longshore_formats::{LoadSource, Rules};
@@ -129,10 +128,7 @@ impl Target for LiveTarget<'_> {
 
 impl Writer for &LiveTarget<'_> {
     fn write(&mut self, decoded: &Decoded, place: &Place) -> Result<()> {
-        let records = match &place.records {
-            RecordNumbers::From(first) => (*first..).take(decoded.batch.rows).collect(),
-            RecordNumbers::Listed(records) => records.clone(),
-        };
+        let records = (0..decoded.batch.rows).map(|row| place.records.of(row)).collect();
         let rows = Numbered(decoded.batch.clone(), records, decoded.lacking.clone());
         if self.sink.is_parallel {
             return self.send(&rows, true);
@@ -224,11 +220,15 @@ impl Job<'_> {
         };
         self.progress.begin(Phase::Load);
         // A worker waits for the server most of the time, and others keep that busy meanwhile.
-let spare = if self.budget.threads == 1 { 0 } else if sink.is_parallel { 3 } else { 1 };
+        let spare = if self.budget.threads == 1 {
+            0
+        } else if sink.is_parallel {
+            3
+        } else {
+            1
+        };
         let (threads, keep) =
-            (self.budget.threads + spare, &mut |rejects: &[Reject]| {
-                target.outcome.lock().rejects.keep(rejects)
-            });
+            (self.budget.threads + spare, &mut |rejects: &[Reject]| target.outcome.lock().rejects.keep(rejects));
         let mut counts = longshore_pipeline::run(source, &target, threads, keep, self.progress)?;
         target.retry()?;
         let outcome = target.outcome.into_inner();

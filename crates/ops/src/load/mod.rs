@@ -17,7 +17,7 @@ mod window;
 use std::time::Instant;
 
 use longshore_core::{Column, Cursor, Error, Phase, Progress, Result, Source, Table, Target};
-use longshore_formats::LoadSource;
+use longshore_formats::{LoadSource, Options};
 use longshore_pipeline::{Counts, RejectPaths};
 use longshore_remote::{RemoteTable, Writing};
 use longshore_store::{Access, Budget, Database};
@@ -29,6 +29,7 @@ pub use self::request::{
 };
 pub use self::restart::{Stopped, stopped_loads, terminate};
 use self::window::Window;
+use crate::batches::spread;
 use crate::generate::Generators;
 use crate::status;
 
@@ -70,8 +71,12 @@ fn announced(first: Feed, further: Vec<Feed>, progress: &Progress) -> Result<Loa
     status::announce((utility, description), (&database, table), progress, || run(first, further, progress))
 }
 
-fn open((request, cursor): Feed, is_lenient: bool, columns: &[Option<&[Column]>]) -> Result<LoadSource> {
-    let mut format = request.format.clone();
+fn open(
+    (request, cursor): Feed,
+    (is_lenient, chunk): (bool, usize),
+    columns: &[Option<&[Column]>],
+) -> Result<LoadSource> {
+    let mut format = Options { chunk, ..request.format.clone() };
     format.rules.lenient = request.lenient.unwrap_or(is_lenient);
     match cursor {
         Some(open) => LoadSource::of_cursor(open()?, &format, columns[0]),
@@ -91,8 +96,7 @@ fn run((request, cursor): Feed, further: Vec<Feed>, progress: &Progress) -> Resu
             return Err(Error::usage(format!("only a load into a Longshore database can be {what}")));
         }
     }
-    let (start, budget) = (Instant::now(), request.resources.budget_for_chunks(request.format.chunk)?);
-    let mut remote = None;
+    let (start, mut remote) = (request.resources.budget().map(|_| Instant::now())?, None);
     // A conversion takes from a database only what a LOAD statement leaves to its table.
     let names = match (&request.into, &request.format.control) {
         (Destination::Tables(names), _) => &names[..],
@@ -124,7 +128,16 @@ fn run((request, cursor): Feed, further: Vec<Feed>, progress: &Progress) -> Resu
     columns.resize(columns.len().max(1), remote_columns.as_deref());
 
     let is_lenient = existing.as_ref().map_or(Ok(false), Database::is_lenient)?;
-    let source = &open((request, cursor), is_lenient, &columns)?;
+    let spread = snapshots
+        .iter()
+        .flatten()
+        .map(|snapshot| spread(&snapshot.table))
+        .max()
+        .filter(|_| request.format.chunk == Options::CHUNK);
+    let most = request.resources.memory.map_or(usize::MAX, |memory| (memory / 64) as usize).max(request.format.chunk);
+    let chunk = (request.format.chunk * spread.unwrap_or(1)).min(most);
+    let (source, budget) =
+        (&open((request, cursor), (is_lenient, chunk), &columns)?, request.resources.budget_for_chunks(chunk)?);
     let job = Job {
         request,
         source,

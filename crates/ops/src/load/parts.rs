@@ -74,7 +74,11 @@ impl Job<'_> {
         // Parts that name one file for their rejects share it.
         let (mut others, threads): (Vec<(&LoadRequest, Rejects)>, _) = (Vec::new(), self.budget.threads);
         for (request, cursor) in std::mem::take(&mut self.further) {
-            let source = &super::open((request, cursor), database.is_lenient()?, &[Some(&table.columns)])?;
+            let source = &super::open(
+                (request, cursor),
+                (database.is_lenient()?, request.format.chunk),
+                &[Some(&table.columns)],
+            )?;
             let known = others.iter().position(|(other, _)| other.rejects == request.rejects);
             if known.is_none() && request.rejects != self.request.rejects {
                 others.push((request, Rejects::new(request, source.rejects_format.extension())?));

@@ -17,12 +17,8 @@ impl Writer for Writers<'_> {
         if decoded.shares.is_empty() {
             return self.0[0].write(decoded, place);
         }
-        let number = |accepted: &usize| match &place.records {
-            RecordNumbers::From(first) => first + *accepted as u64,
-            RecordNumbers::Listed(records) => records[*accepted],
-        };
         self.0.iter_mut().zip(&decoded.shares).try_for_each(|(writer, share)| {
-            let records = RecordNumbers::Listed(share.records.iter().map(number).collect());
+            let records = RecordNumbers::Listed(share.records.iter().map(|&row| place.records.of(row)).collect());
             writer.write(
                 &Decoded::of(share.batch.clone()),
                 &Place { sequence: place.sequence, rows_before: share.rows_before, records },

@@ -26,7 +26,8 @@ const DB2_TABLES: &str = "SELECT TABSCHEMA, TABNAME, CARD FROM SYSCAT.TABLES WHE
 const DB2_REFERENCES: &str = "SELECT TABSCHEMA, TABNAME, REFTABSCHEMA, REFTABNAME FROM SYSCAT.REFERENCES";
 
 /// A check joins in this memory, and compiling it takes longer than that saves. What a DBA has set stays.
-const POSTGRES_TUNING: &str = "SELECT pg_catalog.set_config(name, CASE name WHEN 'jit' THEN 'off' ELSE '256MB' END, false)
+const POSTGRES_TUNING: &str =
+    "SELECT pg_catalog.set_config(name, CASE name WHEN 'jit' THEN 'off' ELSE '256MB' END, false)
     FROM pg_catalog.pg_settings WHERE name IN ('jit', 'maintenance_work_mem') AND source = 'default'";
 
 /// A table with constraints to check.

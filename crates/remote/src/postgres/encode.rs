@@ -54,10 +54,10 @@ fn put_numeric(value: i128, scale: u8, out: &mut Vec<u8>) {
     out.extend_from_slice(words[first - head.len()..].as_flattened());
 }
 
-pub fn binary(batch: &Batch, out: &mut Vec<u8>) {
+/// `on_row` may empty `out` after each row, as it may for its sibling.
+pub fn binary(batch: &Batch, out: &mut Vec<u8>, on_row: &mut impl FnMut(&mut Vec<u8>)) {
     let columns: Vec<_> =
         (0..batch.types.len()).map(|at| (batch.types[at], batch.values(at), batch.columns[at].nulls())).collect();
-    out.reserve(batch.size() + batch.rows * 12 * columns.len());
     out.extend_from_slice(BINARY_HEADER);
     for row in 0..batch.rows {
         out.extend_from_slice(&(columns.len() as u16).to_be_bytes());
@@ -85,11 +85,12 @@ pub fn binary(batch: &Batch, out: &mut Vec<u8>) {
                 },
             }
         }
+        on_row(out);
     }
     out.extend_from_slice(&[0xFF; 2]);
 }
 
-pub fn text(batch: &Batch, out: &mut Vec<u8>) {
+pub fn text(batch: &Batch, out: &mut Vec<u8>, on_row: &mut impl FnMut(&mut Vec<u8>)) {
     let print = |(&ty, array): (&ColumnType, &arrow_array::ArrayRef)| {
         (ty, Printer::new(ty, array, &Conventions::PLAIN).all(), array.nulls().cloned())
     };
@@ -113,5 +114,6 @@ pub fn text(batch: &Batch, out: &mut Vec<u8>) {
         }
         out.pop();
         out.push(b'\n');
+        on_row(out);
     }
 }

@@ -22,7 +22,7 @@ pub const SESSION: &str =
     "SET client_encoding = 'UTF8'; SET datestyle = ISO; SET intervalstyle = postgres; SET extra_float_digits = 3;
     SET standard_conforming_strings = on; SET client_min_messages = error; SET statement_timeout = 0;
     SET idle_in_transaction_session_timeout = 0; SET xmloption = content; SET bytea_output = hex";
-/// The data of COPY goes out in messages of this size, which stay in the server's cache.
+/// The data of COPY goes out in messages of this size, which stay in both sides' caches.
 const MESSAGE: usize = 64 << 10;
 
 pub struct Postgres(Wire);
@@ -178,21 +178,31 @@ impl Connection for Postgres {
             names.join(", "),
             if is_binary { " (FORMAT binary)" } else { "" }
         );
-        if is_binary {
-            encode::binary(rows, &mut data)
-        } else {
-            encode::text(rows, &mut data)
-        }
         // A server that refuses the statement or a row passes over the data that follows.
-        let sent = self.0.send(|out| {
-            out.reserve(data.len() + data.len() / 1024 + 2 * copy.len());
-            frontend::query(&copy, out)?;
-            data.chunks(MESSAGE)
-                .try_for_each(|chunk| frontend::CopyData::new(chunk).map(|message| message.write(out)))?;
-            frontend::copy_done(out);
-            Ok(())
+        let mut sent = self.0.send(|out| frontend::query(&copy, out));
+        let mut send = |data: &mut Vec<u8>| {
+            if sent.is_ok() {
+                sent = self.0.send(|out| frontend::CopyData::new(&data[..]).map(|message| message.write(out)));
+            }
+            data.clear();
+        };
+        let on_row = &mut |data: &mut Vec<u8>| {
+            if data.len() >= MESSAGE {
+                send(data);
+            }
+        };
+        if is_binary {
+            encode::binary(rows, &mut data, on_row)
+        } else {
+            encode::text(rows, &mut data, on_row)
+        }
+        send(&mut data);
+        let sent = sent.and_then(|()| {
+            self.0.send(|out| {
+                frontend::copy_done(out);
+                Ok(())
+            })
         });
-        drop(data);
         // A server that has hung up may have said why.
         self.answers(|_, _| Ok(())).and(sent)
     }

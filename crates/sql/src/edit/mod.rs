@@ -3,7 +3,7 @@
 mod insert;
 mod update;
 
-use longshore_core::{Column, Error, Name, Phase, Progress, Result, Table, TableName};
+use longshore_core::{Column, Error, MAX_PARTITIONS, Name, Phase, Progress, Result, Table, TableName};
 use longshore_ops::{Edit, EditReport, status};
 use longshore_remote::Address;
 use longshore_store::{Database, DictionaryChoice};
@@ -11,7 +11,7 @@ use longshore_store::{Database, DictionaryChoice};
 use crate::words::Words;
 use crate::{Outcome, Session, compile};
 
-pub const STARTS: &[&str] = &["INSERT", "UPDATE", "DELETE", "TRUNCATE", "REORG TABLE", "RUNSTATS"];
+pub const STARTS: &[&str] = &["INSERT", "UPDATE", "DELETE", "TRUNCATE", "REORG TABLE", "RUNSTATS", "REDISTRIBUTE"];
 /// These change Db2's own settings.
 pub const NOT_STARTS: &[&str] = &[
     "UPDATE SYSSTAT .",
@@ -49,6 +49,19 @@ pub fn execute(mut words: Words, session: &mut Session) -> Result<Outcome> {
         let report =
             session.announced("REORG", &name, |progress| session.edit(&name, false)?.reorganize(choice, progress))?;
         Ok(Outcome::Command("REORG", Some(session.said("Reorganized", &report))))
+    } else if words.take("REDISTRIBUTE") {
+        words.expect("DATABASE PARTITIONS")?;
+        let count = words.number("a number of partitions", 1..=MAX_PARTITIONS as u64)?;
+        let (progress, place) = (words.end().map(|()| Progress::default())?, Address::Folder(session.database.clone()));
+        let work =
+            || longshore_ops::redistribute(&session.database, count as usize, session.resources, compile, &progress);
+        let rows = status::announce(
+            ("REDISTRIBUTE", format!("REDISTRIBUTE over {count} partitions")),
+            (&place, None),
+            &progress,
+            work,
+        )?;
+        Ok(Outcome::Command("REDISTRIBUTE", Some(format!("Dealt {} to {count} partitions", counted(rows)))))
     } else {
         words.expect("RUNSTATS ON")?;
         words.take_any(&["TABLE", "VIEW"]);

@@ -136,14 +136,23 @@ impl Query {
     }
 }
 
+/// The plan's scans find the keys of its joins in `state`.
+async fn physical_plan(
+    plan: &LogicalPlan,
+    state: &mut SessionState,
+) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+    let mut keys = scan::JoinKeys::default();
+    let physical = keys.gather(state.query_planner().create_physical_plan(plan, state).await?)?;
+    state.config_mut().set_extension(Arc::new(keys));
+    Ok(physical)
+}
+
 async fn first_rows(
     plan: &LogicalPlan,
     state: &mut SessionState,
     runs: bool,
 ) -> datafusion::error::Result<(Arc<dyn ExecutionPlan>, Option<RecordBatch>, SendableRecordBatchStream)> {
-    let mut keys = scan::JoinKeys::default();
-    let physical = keys.gather(state.query_planner().create_physical_plan(plan, state).await?)?;
-    state.config_mut().set_extension(Arc::new(keys));
+    let physical = physical_plan(plan, state).await?;
     let mut batches = match runs {
         true => execute_stream(physical.clone(), state.task_ctx())?,
         false => Box::pin(datafusion::physical_plan::EmptyRecordBatchStream::new(physical.schema())),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, StringArray};
 use datafusion::catalog::{MemTable, TableProvider};
-use longshore_core::{Column, ColumnDefault, ColumnType, DeleteRule, Distribution, Name, Result, Table, TableName};
+use longshore_core::{Column, ColumnDefault, ColumnType, DeleteRule, Name, Result, Table, TableName};
 use longshore_store::{Database, Mark, Snapshot};
 
 use super::arrays::{cast, planner_batch, schema_of};
@@ -135,7 +135,7 @@ pub fn described(ty: ColumnType) -> (String, u32, u8) {
 fn columns(snapshot: &Snapshot, _: &Database) -> Result<Vec<Row>> {
     let (table, storage) = (&snapshot.table, snapshot.storage()?);
     let primary = table.keys.iter().find(|key| key.primary).map_or(&[][..], |key| &key.columns);
-    let hashed = if let Some(Distribution::Hash(columns)) = &table.distribution { &columns[..] } else { &[] };
+    let hashed = table.distribution_key().unwrap_or_default();
     let describe = |(position, column): (usize, &Column)| {
         let ((name, length, scale), stored) = (described(column.ty), &storage.columns[position]);
         let place_in = |columns: &[usize]| columns.iter().position(|&own| own == position).map(|at| at + 1);

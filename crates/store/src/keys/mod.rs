@@ -13,8 +13,8 @@ mod verify;
 
 pub use self::build::{Budget, build};
 pub use self::gather::Gatherer;
-pub use self::hash::{hashes, identities};
-pub use self::run::RunInfo;
+pub use self::hash::{hashes, identities, mix};
+pub use self::run::{Run, RunInfo};
 pub use self::verify::Verdicts;
 
 /// Bits of a hash. A billion keys then have some 2,000 innocent pairs of suspects.

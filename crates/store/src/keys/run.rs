@@ -88,7 +88,12 @@ impl Run {
 
     /// Calls `visit` with the entries of each block that overlaps `hashes` and that `wanted` takes,
     /// given its first and last hash.
-    fn scan(&self, hashes: &Range<u64>, wanted: impl Fn(u64, u64) -> bool, mut visit: impl FnMut(Entry)) -> Result<()> {
+    pub fn scan(
+        &self,
+        hashes: &Range<u64>,
+        wanted: impl Fn(u64, u64) -> bool,
+        mut visit: impl FnMut(Entry),
+    ) -> Result<()> {
         let file = FileReader::open(&self.path)?;
         let blocks = self.blocks[self.blocks.partition_point(|block| block.last < hashes.start)..].iter();
         for block in blocks.take_while(|block| block.first < hashes.end).filter(|block| wanted(block.first, block.last))

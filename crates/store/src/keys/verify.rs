@@ -19,6 +19,7 @@ type Suspect = (u64, usize);
 /// A row that shares a key's value with others. The earliest of them names the value.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Clash {
+    rank: u64,
     row: u64,
     key: usize,
     earliest: u64,
@@ -60,14 +61,22 @@ impl<'a> Verdicts<'a> {
         let identities = parallel::map(threads, groups.len(), |index| {
             let (group, rows) = &groups[index];
             let first = group.row_numbers().start;
-            Ok(hash::identities(&group.read_all_rows(&columns)?, rows.iter().map(|(row, _)| (row - first) as usize)))
+            // A batch's rows are numbered partition by partition, so only their records say which came first.
+            let records = (first >= self.first_new_row && self.table.partitions > 1)
+                .then(|| group.record_numbers())
+                .transpose()?;
+            Ok((
+                hash::identities(&group.read_all_rows(&columns)?, rows.iter().map(|(row, _)| (row - first) as usize)),
+                records,
+            ))
         })?;
 
         let mut identity_of = vec![None; suspects.len()];
-        for ((group, rows), identities) in groups.iter().zip(&identities) {
+        for ((group, rows), (identities, records)) in groups.iter().zip(&identities) {
             let first = group.row_numbers().start;
             for (&(row, suspect), identity) in rows.iter().zip(identities.iter()) {
-                identity_of[suspect] = (!group.is_deleted((row - first) as usize)).then_some(identity);
+                let rank = records.as_ref().map_or(row, |records| self.first_new_row + records[(row - first) as usize]);
+                identity_of[suspect] = (!group.is_deleted((row - first) as usize)).then_some((identity, rank));
             }
         }
         let only_key = self.table.enforced_keys().count() == 1;
@@ -76,15 +85,18 @@ impl<'a> Verdicts<'a> {
         for alike in suspects.chunk_by(|a, b| a.hash == b.hash) {
             live.clear();
             live.extend(
-                alike.iter().zip(&mut identity_of).filter_map(|(entry, identity)| Some((identity?, entry.row))),
+                alike
+                    .iter()
+                    .zip(&mut identity_of)
+                    .filter_map(|(entry, identity)| identity.map(|(identity, rank)| (identity, rank, entry.row))),
             );
             live.sort_unstable();
             for equal in live.chunk_by(|a, b| a.0 == b.0).filter(|equal| equal.len() > 1) {
                 if only_key {
                     let going = if self.updating.is_some() { &equal[..equal.len() - 1] } else { &equal[1..] };
-                    removed.extend(going.iter().map(|&(_, row)| row));
+                    removed.extend(going.iter().map(|&(.., row)| row));
                 } else {
-                    pending.extend(equal.iter().map(|&(_, row)| Clash { row, key, earliest: equal[0].1 }));
+                    pending.extend(equal.iter().map(|&(_, rank, row)| Clash { rank, row, key, earliest: equal[0].2 }));
                 }
             }
         }

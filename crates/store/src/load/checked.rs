@@ -17,7 +17,7 @@ use crate::keys::{self, Budget, RunInfo, Verdicts};
 use crate::lock::Turn;
 use crate::segment::{RowGroup, Segment};
 use crate::snapshot::{groups_of, open_segments};
-use crate::{Access, Standing, Subset, Verdict};
+use crate::{Access, Database, Standing, Subset, Verdict};
 
 /// A load whose keys are checked, and that no other can overtake.
 pub struct Checked<'a> {
@@ -98,7 +98,7 @@ impl<'a> Loading<'a> {
     /// The same for rows that come as if one by one. First `screen` sees the table with them, from some number on, and
     /// says which it refuses. If the load `updates`, a row takes the place of an earlier one with its primary key.
     pub fn build_screened(
-        self,
+        mut self,
         updates: bool,
         screen: impl FnOnce(&dyn Fn() -> Result<Subset>, u64) -> Result<RoaringTreemap>,
         progress: &Progress,
@@ -132,8 +132,10 @@ impl<'a> Loading<'a> {
         }
         let next_row = state.next_row + segments.iter().map(|segment| segment.info.rows).sum::<u64>();
         let (removed, replaced) = verdicts.finish();
+        let table = Table { partitions: load.partitions, ..state.table };
+        self.gatherers.clear();
         Ok(Checked {
-            table: state.table,
+            table,
             standing: state.standing,
             verdict: None,
             unsettles_children: false,
@@ -208,6 +210,15 @@ impl Checked<'_> {
     /// stored. `source` says what was loaded.
     pub fn commit(loads: Vec<Self>, source: &str) -> Result<u64> {
         let Some(database) = loads.first().map(|first| first.loading.load.sweeper.database) else { return Ok(0) };
+        Self::commit_setting(database, loads, source, None)
+    }
+
+    /// The same for loads that give every distributed table so many partitions, which later ones then get too.
+    pub fn commit_redistribution(database: &Database, loads: Vec<Self>, partitions: usize) -> Result<u64> {
+        Self::commit_setting(database, loads, "REDISTRIBUTE", Some(partitions))
+    }
+
+    fn commit_setting(database: &Database, loads: Vec<Self>, source: &str, partitions: Option<usize>) -> Result<u64> {
         let mut bytes = 0;
         for Self { segments, loading, .. } in &loads {
             bytes += segments.iter().map(|segment| segment.info.bytes).sum::<u64>();
@@ -221,6 +232,7 @@ impl Checked<'_> {
                     return Ok(Err(refusal));
                 }
             }
+            partitions.iter().try_for_each(|&count| session.set(crate::database::PARTITIONS, count as u32))?;
             let ids: HashSet<_> = loads.iter().map(|load| load.loading.rank()).collect();
             for parent in loads.iter().filter(|load| load.unsettles_children) {
                 for child in session.children(parent.loading.rank())?.iter().filter(|id| !ids.contains(id.as_str())) {
@@ -243,7 +255,7 @@ impl Checked<'_> {
         if !session.advance(id, self.new_rows.end, new_dictionary.as_ref())? {
             return Ok(Err(dropped(table)));
         }
-        if !load.creates && table.identity().is_some() {
+        if !load.creates && (table.identity().is_some() || table.partitions != load.snapshot.table.partitions) {
             session.redefine(id, table)?;
         }
         let loses_rows = load.replaces || self.deleted.min().is_some_and(|row| row < self.new_rows.start);

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use longshore_core::{Decoded, Place, Result, Target, Writer};
+use longshore_core::{Batch, Decoded, Place, RecordNumbers, Result, Target, Writer};
 use parking_lot::Mutex;
 use roaring::{RoaringBitmap, RoaringTreemap};
 
@@ -58,11 +58,12 @@ impl<'a> Loading<'a> {
         let (table, folder) = (&load.snapshot.table, &load.snapshot.folder.path);
         let memory = load.budget.memory / 2 / table.enforced_keys().count().max(1);
         Self {
-            segments: SegmentWriter::new(folder.clone(), dictionary.clone(), earlier),
+            segments: SegmentWriter::new(folder.clone(), dictionary.clone(), load.partitions, earlier),
             dictionary_bytes: OnceLock::new(),
             spellings: SegmentWriter::new(
                 folder.clone(),
                 Arc::new(TableDictionary::none(table.columns.len())),
+                1,
                 Vec::new(),
             ),
             gatherers: table
@@ -126,14 +127,30 @@ impl Target for Loading<'_> {
 
 impl Writer for LoadWriter<'_> {
     fn write(&mut self, decoded: &Decoded, place: &Place) -> Result<()> {
-        for (key, gatherer) in &self.loading.gatherers {
-            let columns = &self.loading.load.snapshot.table.keys[*key].columns;
-            gatherer.add(&decoded.batch.project(columns), place.rows_before)?;
+        let (Loading { load: Load { snapshot, partitions, .. }, gatherers, .. }, batch) =
+            (self.loading, &decoded.batch);
+        let (table, mut rows_before) = (&snapshot.table, place.rows_before);
+        let mut gather = |share: (u16, Batch, RecordNumbers)| {
+            for (key, gatherer) in gatherers {
+                gatherer.add(&share.1.project(&table.keys[*key].columns), rows_before)?;
+            }
+            rows_before += share.1.rows as u64;
+            Ok(share)
+        };
+        let whole = |batch: &Batch| (0, batch.clone(), place.records.clone());
+        if *partitions == 1 {
+            self.loading.segments.write(&mut self.rows, place.sequence, [gather(whole(batch))].into_iter())?;
+        } else {
+            let share = |(partition, rows): (u16, Vec<u32>)| {
+                let records = RecordNumbers::Listed(rows.iter().map(|&row| place.records.of(row as usize)).collect());
+                gather((partition, batch.take(&rows)?, records))
+            };
+            let shares = crate::distribution::deal(table, *partitions, batch, &place.records, snapshot.next_row);
+            self.loading.segments.write(&mut self.rows, place.sequence, shares.into_iter().map(share))?;
         }
-        self.loading.segments.write(&mut self.rows, &decoded.batch, place)?;
-        decoded
-            .spellings
-            .iter()
-            .try_for_each(|spellings| self.loading.spellings.write(&mut self.spellings, spellings, place))
+        let spell = |spellings| {
+            self.loading.spellings.write(&mut self.spellings, place.sequence, [Ok(whole(spellings))].into_iter())
+        };
+        decoded.spellings.iter().try_for_each(spell)
     }
 }

@@ -59,6 +59,8 @@ pub struct Load<'a> {
     snapshot: Snapshot,
     creates: bool,
     replaces: bool,
+    /// How many hash partitions its rows are dealt to.
+    partitions: usize,
     budget: Budget,
     sweeper: Sweeper<'a>,
 }
@@ -83,12 +85,18 @@ impl<'a> Load<'a> {
 
     /// Begins to add to a table's rows, or to replace them.
     pub fn into_table(database: &'a Database, snapshot: Snapshot, replaces: bool, budget: Budget) -> Self {
-        Self { sweeper: Sweeper { database, id: snapshot.id.clone() }, snapshot, creates: false, replaces, budget }
+        let (sweeper, partitions) = (Sweeper { database, id: snapshot.id.clone() }, snapshot.table.partitions);
+        Self { sweeper, snapshot, creates: false, replaces, partitions, budget }
+    }
+
+    /// Begins to replace a distributed table's rows, and to give it so many partitions.
+    pub fn redistributing(database: &'a Database, snapshot: Snapshot, partitions: usize, budget: Budget) -> Self {
+        Self { partitions, ..Self::into_table(database, snapshot, true, budget) }
     }
 
     /// Begins a load whose commit creates the table.
     pub fn into_new_table(database: &'a Database, table: Table, budget: Budget) -> Result<Self> {
-        table.validate().and_then(|()| Self::creating(database, crate::unique_name(), table, budget))
+        Self::creating(database, crate::unique_name(), database.admit(table)?, budget)
     }
 
     fn creating(database: &'a Database, id: String, table: Table, budget: Budget) -> Result<Self> {

@@ -1,7 +1,7 @@
 //! Foreign keys: which rows of one table have their key among the rows of another.
 //!
 //! One side's keys become a `set`, in the smallest form that they allow, and the other side is scanned
-//! against it. Keys that do not fit in memory `spill`. A cascade of many rounds goes on through `links`.
+//! against it, partition by partition if the tables are collocated. Keys that do not fit in memory `spill`. A cascade of many rounds goes on through `links`.
 
 mod form;
 mod links;
@@ -10,11 +10,13 @@ mod spill;
 
 use std::sync::Arc;
 
-use longshore_core::{Batch, Error, ForeignKey, Result, Table, Values};
+use longshore_core::{Batch, Error, ForeignKey, Result, Table, Values, parallel};
+use roaring::MultiOps;
 
 use self::form::{Form, Side};
 use self::links::Links;
 use self::set::{Built, KeySet};
+use crate::distribution::are_collocated;
 use crate::encoding::select;
 use crate::{Budget, Ranges, RowNumbers, Subset, Test};
 
@@ -61,6 +63,19 @@ impl Reference {
 
     /// The child's rows whose key has no NULL and is not that of a parent's row.
     pub fn orphans(&self, child: &Subset, parent: &Subset, budget: Budget) -> Result<RowNumbers> {
+        let (pairs, partitions) =
+            (Vec::from_iter(self.child.iter().copied().zip(self.parent.iter().copied())), child.table.partitions);
+        if !are_collocated(&child.table, &parent.table, &pairs) {
+            return self.orphans_among(child, parent, budget);
+        }
+        let at_once = budget.threads.min(partitions);
+        let share = Budget { threads: budget.threads.div_ceil(at_once), memory: budget.memory / at_once };
+        let of_partition =
+            |partition| self.orphans_among(&child.in_partition(partition), &parent.in_partition(partition), share);
+        Ok(parallel::map(at_once, partitions, of_partition)?.union())
+    }
+
+    fn orphans_among(&self, child: &Subset, parent: &Subset, budget: Budget) -> Result<RowNumbers> {
         let ([own, theirs], mut parent) = (self.sides(child, parent), parent.clone());
         if child.most_rows() * LOPSIDED < parent.most_rows() {
             parent = parent.only(&matching(&theirs, &own, true, budget)?);

@@ -99,13 +99,17 @@ impl<'a> GroupScan<'a> {
         widen(self.with_page(column, |page, rows| page.array(rows))?, stored, self.table.columns[column].ty)
     }
 
-    /// The same for several columns. The one after the table's last has each row's number in the table.
+    /// The same for several columns. The one after the table's last has each row's number in the table, and the next its partition.
     pub fn batch(&mut self, columns: &[usize]) -> Result<Batch> {
         let ty = |column: &usize| self.table.columns.get(*column).map_or(ColumnType::BigInt, |column| column.ty);
         let types = columns.iter().map(ty).collect();
-        let array = |&column: &usize| match column < self.table.columns.len() {
-            true => self.array(column),
-            false => Ok(std::sync::Arc::new(arrow_array::Int64Array::from_iter_values(
+        let array = |&column: &usize| match column.checked_sub(self.table.columns.len()) {
+            None => self.array(column),
+            Some(1) => {
+                Ok(std::sync::Arc::new(arrow_array::Int64Array::from_value(self.group.partition().into(), self.len()))
+                    as _)
+            }
+            Some(_) => Ok(std::sync::Arc::new(arrow_array::Int64Array::from_iter_values(
                 self.row_numbers().map(|row| row as i64),
             )) as _),
         };

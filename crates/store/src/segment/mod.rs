@@ -22,17 +22,6 @@ pub struct SegmentInfo {
     pub rows: u64,
     /// The size of its file.
     pub bytes: u64,
-    /// Where its rows belong.
-    pub partition: Partition,
-}
-
-/// One hash partition of one range partition.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Partition {
-    /// The hash partition.
-    pub hash: u32,
-    /// The range partition.
-    pub range: u32,
 }
 
 /// A segment's directory.
@@ -40,13 +29,15 @@ pub struct Partition {
 struct PageMap {
     /// Each list of column types that some group was written with.
     layouts: Vec<Vec<ColumnType>>,
-    /// In load order, which need not be their order in the file.
+    /// By their batches and then by their partitions, which need not be their order in the file.
     groups: Vec<GroupEntry>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct GroupEntry {
     layout: usize,
+    /// The hash partition of all its rows.
+    partition: u16,
     rows: u32,
     records: StoredRecords,
     pages: Vec<(Extent, PageSummary)>,

@@ -37,6 +37,7 @@ pub struct RowGroup {
     /// Its first row, counted from the segment's first.
     start: u32,
     rows: u32,
+    partition: u16,
 }
 
 impl Segment {
@@ -81,7 +82,13 @@ impl Segment {
         let mut end = 0;
         let group = |(index, entry): (usize, &GroupEntry)| {
             end += entry.rows;
-            RowGroup { segment: self.clone(), index, start: end - entry.rows, rows: entry.rows }
+            RowGroup {
+                segment: self.clone(),
+                index,
+                start: end - entry.rows,
+                rows: entry.rows,
+                partition: entry.partition,
+            }
         };
         Ok(self.map()?.groups.iter().enumerate().map(group).collect())
     }
@@ -98,6 +105,21 @@ impl RowGroup {
     pub(crate) fn row_numbers(&self) -> std::ops::Range<u64> {
         let first = self.segment.first_row + u64::from(self.start);
         first..first + u64::from(self.rows)
+    }
+
+    /// The hash partition of its rows.
+    pub fn partition(&self) -> u16 {
+        self.partition
+    }
+
+    /// The table's number for its first row.
+    pub fn first_row(&self) -> u64 {
+        self.row_numbers().start
+    }
+
+    /// Whether the next in the order of their rows may have come with the same batch.
+    pub fn may_share_batch(&self, next: &Self) -> bool {
+        self.partition < next.partition
     }
 
     /// The load that wrote it.

@@ -8,22 +8,24 @@ use std::collections::btree_map::Entry;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use longshore_core::{Batch, ColumnType, Place, RecordNumbers, Result};
+use longshore_core::{Batch, ColumnType, RecordNumbers, Result};
 use parking_lot::Mutex;
 
-use super::{GroupEntry, PageMap, Partition, SegmentInfo, StoredRecords};
+use super::{GroupEntry, PageMap, SegmentInfo, StoredRecords};
 use crate::dictionary::table::TableDictionary;
 use crate::encoding::ints;
 use crate::file::{FileKind, FileWriter};
 use crate::page::PageEncoder;
 
-/// Batches per segment: about a gigabyte of text, and a page map that is quick to read.
-const BATCHES: u64 = if cfg!(test) { 4 } else { 256 };
+/// Groups per segment: about a gigabyte of text, and a page map that is quick to read.
+const GROUPS: usize = if cfg!(test) { 4 } else { 256 };
 
 /// The segments of one load.
 pub struct SegmentWriter {
     folder: PathBuf,
     dictionary: Arc<TableDictionary>,
+    /// How many batches make a segment.
+    batches: u64,
     open: Mutex<BTreeMap<u64, OpenSegment>>,
     finished: Mutex<BTreeMap<u64, SegmentInfo>>,
     /// Those from before the batches' numbers last started again.
@@ -35,7 +37,7 @@ struct OpenSegment {
     file: Arc<FileWriter>,
     arrived: u64,
     layouts: Vec<Vec<ColumnType>>,
-    groups: BTreeMap<u64, GroupEntry>,
+    groups: BTreeMap<(u64, u16), GroupEntry>,
 }
 
 /// What one thread keeps between its groups.
@@ -46,12 +48,31 @@ pub struct GroupEncoder {
 }
 
 impl SegmentWriter {
-    pub fn new(folder: PathBuf, dictionary: Arc<TableDictionary>, earlier: Vec<SegmentInfo>) -> Self {
-        Self { folder, dictionary, open: Mutex::default(), finished: Mutex::default(), earlier: earlier.into() }
+    pub fn new(
+        folder: PathBuf,
+        dictionary: Arc<TableDictionary>,
+        partitions: usize,
+        earlier: Vec<SegmentInfo>,
+    ) -> Self {
+        let batches = (GROUPS / partitions).max(1) as u64;
+        Self {
+            folder,
+            dictionary,
+            batches,
+            open: Mutex::default(),
+            finished: Mutex::default(),
+            earlier: earlier.into(),
+        }
     }
 
-    pub fn write(&self, encoder: &mut GroupEncoder, batch: &Batch, place: &Place) -> Result<()> {
-        let number = place.sequence / BATCHES;
+    /// Writes the batch of some number, which comes as the rows of each partition with their record numbers.
+    pub fn write(
+        &self,
+        encoder: &mut GroupEncoder,
+        sequence: u64,
+        shares: impl Iterator<Item = Result<(u16, Batch, RecordNumbers)>>,
+    ) -> Result<()> {
+        let number = sequence / self.batches;
         let file = match self.open.lock().entry(number) {
             Entry::Occupied(segment) => segment.get().file.clone(),
             Entry::Vacant(vacancy) => {
@@ -63,20 +84,27 @@ impl SegmentWriter {
                     .clone()
             }
         };
-        let group = (batch.rows > 0).then(|| self.write_group(encoder, batch, place, &file)).transpose()?;
+        let (mut groups, mut types) = (Vec::new(), Vec::new());
+        for share in shares {
+            let (partition, batch, records) = share?;
+            if batch.rows > 0 {
+                groups.push(GroupEntry { partition, ..self.write_group(encoder, &batch, &records, &file)? });
+                types = batch.types;
+            }
+        }
 
         let mut open = self.open.lock();
         let Entry::Occupied(mut entry) = open.entry(number) else { return Ok(()) };
         let segment = entry.get_mut();
-        if let Some(group) = group {
-            let layout = segment.layouts.iter().position(|layout| *layout == batch.types).unwrap_or_else(|| {
-                segment.layouts.push(batch.types.clone());
+        for group in groups {
+            let layout = segment.layouts.iter().position(|layout| *layout == types).unwrap_or_else(|| {
+                segment.layouts.push(types.clone());
                 segment.layouts.len() - 1
             });
-            segment.groups.insert(place.sequence, GroupEntry { layout, ..group });
+            segment.groups.insert((sequence, group.partition), GroupEntry { layout, ..group });
         }
         segment.arrived += 1;
-        let complete = (segment.arrived == BATCHES).then(|| entry.remove());
+        let complete = (segment.arrived == self.batches).then(|| entry.remove());
         drop(open);
         complete.map_or(Ok(()), |segment| self.close(number, segment))
     }
@@ -85,7 +113,7 @@ impl SegmentWriter {
         &self,
         encoder: &mut GroupEncoder,
         batch: &Batch,
-        place: &Place,
+        records: &RecordNumbers,
         file: &FileWriter,
     ) -> Result<GroupEntry> {
         let GroupEncoder { columns, bytes } = encoder;
@@ -102,18 +130,19 @@ impl SegmentWriter {
             ));
             sections.push(start..bytes.len());
         }
-        if let RecordNumbers::Listed(records) = &place.records {
+        if let RecordNumbers::Listed(records) = records {
             let start = bytes.len();
             ints::encode(bytemuck::cast_slice(records), bytes);
             sections.push(start..bytes.len());
         }
         let extents = file.append(bytes, sections)?;
-        let records = match place.records {
+        let records = match *records {
             RecordNumbers::From(first) => StoredRecords::From(first),
             RecordNumbers::Listed(_) => StoredRecords::Listed(extents[summaries.len()]),
         };
         Ok(GroupEntry {
             layout: 0,
+            partition: 0,
             rows: batch.rows as u32,
             records,
             pages: extents.into_iter().zip(summaries).collect(),
@@ -125,13 +154,7 @@ impl SegmentWriter {
         let rows = map.groups.iter().map(|group| u64::from(group.rows)).sum();
         if rows > 0 {
             let dictionary = self.dictionary.path().file_name().map(|name| name.to_string_lossy().into_owned());
-            let info = SegmentInfo {
-                file: segment.name,
-                dictionary,
-                rows,
-                bytes: segment.file.finish(&map)?,
-                partition: Partition::default(),
-            };
+            let info = SegmentInfo { file: segment.name, dictionary, rows, bytes: segment.file.finish(&map)? };
             self.finished.lock().insert(number, info);
         }
         Ok(())

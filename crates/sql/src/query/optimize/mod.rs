@@ -1,7 +1,8 @@
-//! What is done to a plan after DataFusion's own optimizer: `joins` are ordered by `estimates`, and
-//! `aggregates` over one table move into its scan.
+//! What is done to a plan after DataFusion's own optimizer: `joins` are ordered by `estimates`, `collocation` finds
+//! what each partition can do alone, and `aggregates` over one table move into its scan.
 
 mod aggregates;
+mod collocation;
 mod estimates;
 mod joins;
 mod search;
@@ -29,9 +30,15 @@ pub fn optimize(plan: &LogicalPlan, state: &mut SessionState) -> Result<(Logical
     })?;
     let optimized = if is_simple && !matches!(plan, LogicalPlan::Explain(_)) {
         state.config_mut().options_mut().optimizer.max_passes = 1;
-        let is_of_use = |name: &str| !["join", "subquer", "union", "set_comparison"].iter().any(|part| name.contains(part));
-        let rules = Optimizer::with_rules(state.optimizers().iter().filter(|rule| is_of_use(rule.name())).cloned().collect());
-        rules.optimize(state.analyzer().execute_and_check(plan.clone(), state.config_options(), |_, _| {})?, state, |_, _| {})?
+        let is_of_use =
+            |name: &str| !["join", "subquer", "union", "set_comparison"].iter().any(|part| name.contains(part));
+        let rules =
+            Optimizer::with_rules(state.optimizers().iter().filter(|rule| is_of_use(rule.name())).cloned().collect());
+        rules.optimize(
+            state.analyzer().execute_and_check(plan.clone(), state.config_options(), |_, _| {})?,
+            state,
+            |_, _| {},
+        )?
     } else {
         state.optimize(plan)?
     };
@@ -44,8 +51,12 @@ pub fn optimize(plan: &LogicalPlan, state: &mut SessionState) -> Result<(Logical
         ]);
         plan = rules.optimize(plan, state, |_, _| {})?;
     }
+    Ok((with_aggregates_in_scans(collocation::isolate(plan)?)?, joins.largest_build))
+}
+
+pub fn with_aggregates_in_scans(plan: LogicalPlan) -> Result<LogicalPlan> {
     let pushed = plan.transform_up_with_subqueries(|node| {
         Ok(aggregates::in_scan(&node)?.map_or(Transformed::no(node), Transformed::yes))
     });
-    Ok((pushed?.data, joins.largest_build))
+    Ok(pushed?.data)
 }

@@ -4,6 +4,7 @@ mod arithmetic;
 mod comparisons;
 mod durations;
 mod numbers;
+mod partitions;
 
 use std::sync::Arc;
 
@@ -20,9 +21,11 @@ use datafusion::optimizer::analyzer::resolve_grouping_function::ResolveGroupingF
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
 
 pub use self::arithmetic::checked_operator;
+use self::partitions::PartitionNumber;
 
 pub fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     let rules: Vec<Arc<dyn AnalyzerRule + Send + Sync>> = vec![
+        Arc::new(PartitionNumber::default()),
         Arc::new(ResolveGroupingFunction::new()),
         Arc::new(Rewrite {
             name: "exact_comparisons",
@@ -33,7 +36,10 @@ pub fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
         Arc::new(TypeCoercion::new()),
         Arc::new(Rewrite { name: "checked_arithmetic", plan: Ok, expression: arithmetic::check_overflow }),
     ];
-    builder.scalar_functions().get_or_insert_default().push(durations::duration().into());
+    builder
+        .scalar_functions()
+        .get_or_insert_default()
+        .extend([durations::duration(), PartitionNumber::default().into()].map(Arc::new));
     builder.expr_planners().get_or_insert_default().push(Arc::new(comparisons::OpaqueComparisons));
     builder.with_analyzer_rules(rules).with_type_planner(Arc::new(comparisons::MicrosecondTimestamps))
 }

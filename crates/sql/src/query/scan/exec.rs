@@ -35,7 +35,7 @@ use super::join_keys::{JoinKey, JoinKeys};
 use super::partial::Aggregation;
 use crate::query::arrays::{external, planner_batch};
 
-const COUNTERS: [&str; 5] = ["pages_read", "pages_skipped", "rows_skipped", "rows_decoded", "values_decoded"];
+pub const COUNTERS: [&str; 5] = ["pages_read", "pages_skipped", "rows_skipped", "rows_decoded", "values_decoded"];
 
 /// What a scan gives of the rows that pass.
 #[derive(Clone)]
@@ -57,6 +57,8 @@ pub struct ScanExec {
     table: StoredTable,
     conditions: Arc<Conditions>,
     filter_text: String,
+    /// How many hash partitions its filters leave, and how many there are.
+    partitions: (usize, usize),
     late_filters: Vec<LateFilter>,
     output: Output,
     properties: Arc<PlanProperties>,
@@ -82,6 +84,9 @@ impl ScanExec {
         schema: SchemaRef,
         state: &dyn Session,
     ) -> Result<Self> {
+        let (left, all) = (table.partitions_left(filters), table.snapshot.table.partitions);
+        let table =
+            &left.as_ref().map_or_else(|| table.clone(), |left| table.within(|partition| left.contains(&partition)));
         let shares =
             Partitioning::UnknownPartitioning(state.config().target_partitions().min(table.groups.len()).max(1));
         let properties = PlanProperties::new(
@@ -97,6 +102,7 @@ impl ScanExec {
                 .map(|filter| filter.human_display().to_string())
                 .collect::<Vec<_>>()
                 .join(" AND "),
+            partitions: (left.map_or(all, |left| left.len()), all),
             table: table.clone(),
             late_filters: Vec::new(),
             properties: properties.into(),
@@ -277,6 +283,9 @@ impl DisplayAs for ScanExec {
         let (schema, is_folded) = (self.schema(), matches!(self.output, Output::Aggregates(_)));
         let names: Vec<_> = schema.fields().iter().map(|field| field.name().as_str()).collect();
         write!(f, "{self:?}, {}=[{}]", if is_folded { "aggregates" } else { "columns" }, names.join(", "))?;
+        if let (read, all @ 2..) = self.partitions {
+            write!(f, ", partitions={read} of {all}")?;
+        }
         if !self.filter_text.is_empty() {
             write!(f, ", filter={}", self.filter_text)?;
         }

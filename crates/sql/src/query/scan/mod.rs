@@ -3,11 +3,13 @@
 //! The provider takes over a table's filters, which `conditions` turns into the store's tests. `exec` is the
 //! operator that runs them, and gives either columns or the `partial` aggregates of the rows that pass.
 
+pub mod collocated;
 mod conditions;
 mod exec;
 mod join_keys;
 mod keys;
 pub mod partial;
+mod pruning;
 mod terms;
 
 use std::fmt;
@@ -35,6 +37,9 @@ use super::arrays::{external, schema_of};
 /// The name of the column after a table's last, which has each row's number. No declared name is blank.
 pub const ROW_NUMBER: &str = "\t";
 
+/// That of the column after that one, which has each row's partition.
+pub const PARTITION: &str = "\t\t";
+
 /// The groups, and the rows of each, on which a filter is tried for the planner.
 const SAMPLE: (usize, usize) = (4, 4096);
 
@@ -52,6 +57,24 @@ impl StoredTable {
         let mut columns = snapshot.table.columns.clone();
         columns.extend(has_row_numbers.then(|| Column::new(Name::quoted(ROW_NUMBER), ColumnType::BigInt)));
         Ok(Self { groups: snapshot.groups()?.into(), snapshot: snapshot.into(), schema: schema_of(&columns), budget })
+    }
+
+    /// The same with its rows' numbers and partitions as its last columns.
+    pub fn with_partitions(&self) -> Self {
+        let hidden = [ROW_NUMBER, PARTITION].map(|name| Column::new(Name::quoted(name), ColumnType::BigInt));
+        Self { schema: schema_of(&[&self.snapshot.table.columns[..], &hidden].concat()), ..self.clone() }
+    }
+
+    /// Only some of its partitions.
+    pub fn within(&self, is_wanted: impl Fn(u16) -> bool) -> Self {
+        Self {
+            groups: self.groups.iter().filter(|group| is_wanted(group.partition())).cloned().collect(),
+            ..self.clone()
+        }
+    }
+
+    fn is_declared(&self, expression: &Expr) -> bool {
+        expression.column_refs().into_iter().all(|column| self.position(column).is_some())
     }
 
     /// The table that a plan's leaf reads, if it is a stored one.
@@ -74,7 +97,11 @@ impl StoredTable {
     }
 
     fn conditions(&self, filters: &[Expr], state: &dyn Session) -> Result<Conditions> {
-        let compiled = filters.iter().map(|filter| self.compile(filter, state)).collect::<Result<Vec<_>>>()?;
+        let compiled = filters
+            .iter()
+            .filter(|filter| self.is_declared(filter))
+            .map(|filter| self.compile(filter, state))
+            .collect::<Result<Vec<_>>>()?;
         Conditions::new(self, &compiled, None)
     }
 
@@ -127,7 +154,8 @@ impl TableProvider for StoredTable {
 
     fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
         let support = |filter: &&Expr| match is_of_one_row(filter) {
-            true => TableProviderFilterPushDown::Exact,
+            true if self.is_declared(filter) => TableProviderFilterPushDown::Exact,
+            true => TableProviderFilterPushDown::Inexact,
             false => TableProviderFilterPushDown::Unsupported,
         };
         Ok(filters.iter().map(support).collect())

@@ -1,165 +1,25 @@
-//! The SQLite catalog. One transaction here is what makes a change visible and durable.
+//! What the catalog says, row by row.
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
-
-use longshore_core::{Error, ErrorKind, Name, Result, Table, TableName};
-use parking_lot::Mutex;
+use longshore_core::{Name, Table, TableName};
 use roaring::RoaringBitmap;
-use rusqlite::types::Type;
-use rusqlite::{Connection, OptionalExtension, Row, Transaction, TransactionBehavior, params};
+use rusqlite::{Row, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::seal::{fault, sealed, unsealed};
+use super::{SegmentState, Session, Sql, TableState};
 use crate::dictionary::table::DictionaryInfo;
 use crate::keys::RunInfo;
-use crate::segment::{Partition, SegmentInfo};
-use crate::{FORMAT_VERSION, Outline, Standing, Unfinished, View};
+use crate::segment::SegmentInfo;
+use crate::{Outline, Standing, Unfinished, View};
 
-/// How long to wait for another process's transaction. None of them holds the catalog for long.
-const PATIENCE: Duration = Duration::from_secs(120);
-
-const LAYOUT: &str = "
-    CREATE TABLE schemas (identity TEXT PRIMARY KEY, name TEXT NOT NULL) WITHOUT ROWID;
-    CREATE TABLE settings (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID;
-    CREATE TABLE tables (
-        id TEXT PRIMARY KEY, folded TEXT NOT NULL, name TEXT NOT NULL, definition TEXT NOT NULL,
-        dictionary TEXT, next_row INTEGER NOT NULL DEFAULT 0, standing TEXT);
-    CREATE INDEX tables_by_name ON tables (folded);
-    CREATE TABLE links (parent TEXT NOT NULL, child TEXT NOT NULL, PRIMARY KEY (parent, child)) WITHOUT ROWID;
-    CREATE INDEX links_by_child ON links (child);
-    CREATE TABLE views (name TEXT PRIMARY KEY, definition TEXT NOT NULL) WITHOUT ROWID;
-    CREATE TABLE loads (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, table_id TEXT NOT NULL, committed TEXT NOT NULL, source TEXT NOT NULL);
-    CREATE TABLE unfinished (id TEXT NOT NULL UNIQUE, load TEXT NOT NULL);
-    CREATE TABLE segments (
-        table_id TEXT NOT NULL, first_row INTEGER NOT NULL, file TEXT NOT NULL, dictionary TEXT,
-        row_count INTEGER NOT NULL, bytes INTEGER NOT NULL, hash_partition INTEGER NOT NULL,
-        range_partition INTEGER NOT NULL, load_id INTEGER NOT NULL, deleted BLOB, deleted_checksum INTEGER,
-        PRIMARY KEY (table_id, first_row)) WITHOUT ROWID;
-    CREATE TABLE runs (
-        table_id TEXT NOT NULL, position INTEGER NOT NULL, key INTEGER NOT NULL, file TEXT NOT NULL,
-        entries INTEGER NOT NULL, bytes INTEGER NOT NULL, PRIMARY KEY (table_id, position)) WITHOUT ROWID;";
-
-/// Everything the catalog says of one table.
-pub struct TableState {
-    pub table: Table,
-    pub dictionary: Option<DictionaryInfo>,
-    /// The number that the next row gets. Numbers are never used twice.
-    pub next_row: u64,
-    pub segments: Vec<SegmentState>,
-    /// Oldest first.
-    pub runs: Vec<RunInfo>,
-    pub standing: Standing,
-    /// The ids of the tables whose enforced foreign keys refer to it.
-    pub children: Vec<String>,
-}
-
-pub struct SegmentState {
-    pub info: SegmentInfo,
-    pub first_row: u64,
-    pub load: u64,
-    pub deleted: RoaringBitmap,
-}
-
-impl TableState {
-    pub fn empty(table: Table) -> Self {
-        let (segments, runs, standing, children) = Default::default();
-        Self { table, dictionary: None, next_row: 0, segments, runs, standing, children }
-    }
-
-    /// Every file that the table needs.
-    pub fn files(self) -> HashSet<String> {
-        let of_segments =
-            self.segments.into_iter().flat_map(|segment| [Some(segment.info.file), segment.info.dictionary]).flatten();
-        of_segments
-            .chain(self.runs.into_iter().map(|run| run.file))
-            .chain(self.dictionary.map(|dictionary| dictionary.file))
-            .collect()
-    }
-}
-
-pub struct Catalog {
-    path: PathBuf,
-    connection: Mutex<Connection>,
-}
-
-/// The catalog inside one transaction.
-pub struct Session<'a>(Transaction<'a>);
-
-type Sql<T> = rusqlite::Result<T>;
-
-impl Catalog {
-    /// Opens the catalog, and lays it out if it is new.
-    pub fn open(path: &Path) -> Result<Self> {
-        let connection = Connection::open(path).and_then(|connection| {
-            connection.busy_timeout(PATIENCE)?;
-            // Unlike a write-ahead log, this leaves readers nothing to write and nothing to clean up.
-            connection
-                .execute_batch("PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
-            Ok(connection)
-        });
-        let catalog =
-            Self { connection: Mutex::new(connection.map_err(|error| failure(path, error))?), path: path.to_owned() };
-        let version =
-            |session: &Session| session.0.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
-        match catalog.read(version)? {
-            0 => catalog.write(|session| {
-                if version(session)? == 0 {
-                    session.0.execute_batch(LAYOUT)?;
-                    session.0.pragma_update(None, "user_version", FORMAT_VERSION)?;
-                }
-                Ok(Ok(()))
-            })?,
-            1..=FORMAT_VERSION => {}
-            found => {
-                return Err(ErrorKind::NewerFormat { path: path.to_owned(), found, supported: FORMAT_VERSION }.into());
-            }
-        }
-        Ok(catalog)
-    }
-
-    /// Runs queries that all see one state.
-    pub fn read<T>(&self, work: impl FnOnce(&Session) -> Sql<T>) -> Result<T> {
-        self.connection
-            .lock()
-            .transaction()
-            .and_then(|transaction| work(&Session(transaction)))
-            .map_err(|error| failure(&self.path, error))
-    }
-
-    /// Makes all changes of `work` durable at once, or none if it refuses or fails.
-    pub fn write<T>(&self, work: impl FnOnce(&Session) -> Sql<Result<T>>) -> Result<T> {
-        let mut connection = self.connection.lock();
-        let outcome =
-            connection.transaction_with_behavior(TransactionBehavior::Immediate).map(Session).and_then(|session| {
-                let outcome = work(&session)?;
-                if outcome.is_ok() {
-                    session.0.commit()?;
-                }
-                Ok(outcome)
-            });
-        outcome.map_err(|error| failure(&self.path, error))?
-    }
-}
-
-fn failure(path: &Path, error: rusqlite::Error) -> Error {
-    use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
-    match error.sqlite_error_code() {
-        Some(DatabaseCorrupt | NotADatabase) | None => Error::damaged(path, error),
-        Some(_) => Error::io(format_args!("use {}", path.display()), std::io::Error::other(error)),
-    }
-}
-
-fn to_json(value: &impl Serialize) -> Sql<String> {
-    serde_json::to_string(value).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
+pub(super) fn to_json(value: &impl Serialize) -> Sql<String> {
+    serde_json::to_string(value).map_err(fault)
 }
 
 fn from_json<T: DeserializeOwned>(row: &Row, column: usize) -> Sql<T> {
     let json = row.get_ref(column)?.as_str_or_null()?.unwrap_or("null");
-    serde_json::from_str(json)
-        .map_err(|error| rusqlite::Error::FromSqlConversionFailure(column, Type::Text, error.into()))
+    serde_json::from_str(json).map_err(fault)
 }
 
 fn number(row: &Row, column: usize) -> Sql<u64> {
@@ -172,33 +32,34 @@ fn standing(row: &Row, column: usize) -> Sql<Standing> {
 
 fn deleted_rows(row: &Row, column: usize) -> Sql<RoaringBitmap> {
     let Some(bytes) = row.get_ref(column)?.as_blob_or_null()? else { return Ok(RoaringBitmap::new()) };
-    let intact = crc32fast::hash(bytes) == row.get::<_, u32>(column + 1)?;
-    let rows = RoaringBitmap::deserialize_from(bytes).ok().filter(|_| intact);
-    rows.ok_or_else(|| {
-        rusqlite::Error::FromSqlConversionFailure(column, Type::Blob, "a deletion bitmap fails its checksum".into())
-    })
+    RoaringBitmap::deserialize_from(bytes).map_err(fault)
 }
 
 impl Session<'_> {
-    fn all<T>(&self, query: &str, parameters: impl rusqlite::Params, read: impl FnMut(&Row) -> Sql<T>) -> Sql<Vec<T>> {
+    pub(super) fn all<T>(
+        &self,
+        query: &str,
+        parameters: impl rusqlite::Params,
+        read: impl FnMut(&Row) -> Sql<T>,
+    ) -> Sql<Vec<T>> {
         self.0.prepare_cached(query)?.query_map(parameters, read)?.collect()
     }
 
-    pub fn setting(&self, name: &str) -> Sql<Option<bool>> {
-        self.0.query_row("SELECT value FROM settings WHERE name = ?", [name], |row| row.get(0)).optional()
+    pub fn setting(&self, name: &str) -> Sql<Option<u32>> {
+        Ok(self.all("SELECT value FROM settings WHERE name = ?", [name], unsealed)?.pop())
     }
 
-    pub fn set(&self, name: &str, value: bool) -> Sql<()> {
-        self.0.execute("REPLACE INTO settings VALUES (?, ?)", params![name, value]).map(drop)
+    pub fn set(&self, name: &str, value: u32) -> Sql<()> {
+        self.0.execute("REPLACE INTO settings VALUES (?, ?)", params![name, sealed(&value)?]).map(drop)
     }
 
     pub fn views(&self) -> Sql<Vec<View>> {
-        self.all("SELECT definition FROM views ORDER BY name", [], |row| from_json(row, 0))
+        self.all("SELECT definition FROM views ORDER BY name", [], unsealed)
     }
 
     pub fn add_view(&self, view: &View) -> Sql<()> {
         self.add_schema(&view.name.schema)?;
-        self.0.execute("INSERT INTO views VALUES (?, ?)", [to_json(&view.name)?, to_json(view)?]).map(drop)
+        self.0.execute("INSERT INTO views VALUES (?, ?)", [to_json(&view.name)?, sealed(view)?]).map(drop)
     }
 
     pub fn remove_view(&self, name: &TableName) -> Sql<()> {
@@ -206,11 +67,13 @@ impl Session<'_> {
     }
 
     pub fn set_dictionary(&self, id: &str, dictionary: &DictionaryInfo) -> Sql<()> {
+        self.touch(id)?;
         self.0.execute("UPDATE tables SET dictionary = ? WHERE id = ?", params![to_json(dictionary)?, id]).map(drop)
     }
 
     /// Stores a definition, with its parents under their declared names. Returns false if the table or a parent is gone.
     pub fn redefine(&self, id: &str, table: &Table) -> Sql<bool> {
+        self.touch(id)?;
         let mut table = table.clone();
         self.0.execute("DELETE FROM links WHERE child = ?", [id])?;
         for key in table.foreign_keys.iter_mut().filter(|key| key.enforced) {
@@ -248,6 +111,7 @@ impl Session<'_> {
     }
 
     pub fn restate(&self, id: &str, change: impl FnOnce(&mut Standing)) -> Sql<()> {
+        self.touch(id)?;
         let Some(mut standing) = self.standing(id)? else { return Ok(()) };
         change(&mut standing);
         self.0.execute("UPDATE tables SET standing = ? WHERE id = ?", params![to_json(&standing)?, id]).map(drop)
@@ -298,13 +162,14 @@ impl Session<'_> {
         if let Some(known) = table.name.schema.find_in(schemas.iter()) {
             table.name.schema = schemas[known].clone();
         }
-        self.add_schema(&table.name.schema)?;
+        self.add_schema(&table.name.schema).and_then(|_| self.touch(id))?;
         let values = params![id, table.name.name.folded(), to_json(&table.name)?];
         self.0.execute("INSERT INTO tables (id, folded, name, definition) VALUES (?, ?, ?, '')", values)?;
         self.redefine(id, &table)
     }
 
     pub fn remove_rows(&self, id: &str) -> Sql<()> {
+        self.touch(id)?;
         ["segments", "runs", "loads"]
             .iter()
             .try_for_each(|list| self.0.execute(&format!("DELETE FROM {list} WHERE table_id = ?"), [id]).map(drop))
@@ -322,6 +187,7 @@ impl Session<'_> {
     }
 
     pub fn state(&self, id: &str) -> Sql<Option<TableState>> {
+        self.verify(id)?;
         let head = |row: &Row| {
             Ok(TableState {
                 dictionary: from_json(row, 1)?,
@@ -336,13 +202,22 @@ impl Session<'_> {
             return Ok(None);
         };
         let segments = self.all(
-            "SELECT file, dictionary, row_count, bytes, hash_partition, range_partition, first_row, load_id, deleted, deleted_checksum
+            "SELECT file, dictionary, row_count, bytes, first_row, load_id, deleted
              FROM segments WHERE table_id = ? ORDER BY first_row",
             [id],
             |row| {
-                let partition = Partition { hash: row.get(4)?, range: row.get(5)? };
-                let info = SegmentInfo { file: row.get(0)?, dictionary: row.get(1)?, rows: number(row, 2)?, bytes: number(row, 3)?, partition };
-                Ok(SegmentState { info, first_row: number(row, 6)?, load: number(row, 7)?, deleted: deleted_rows(row, 8)? })
+                let info = SegmentInfo {
+                    file: row.get(0)?,
+                    dictionary: row.get(1)?,
+                    rows: number(row, 2)?,
+                    bytes: number(row, 3)?,
+                };
+                Ok(SegmentState {
+                    info,
+                    first_row: number(row, 4)?,
+                    load: number(row, 5)?,
+                    deleted: deleted_rows(row, 6)?,
+                })
             },
         )?;
         let runs =
@@ -360,6 +235,7 @@ impl Session<'_> {
     /// Records where the table's numbering stands, and any new dictionary. Returns false if the
     /// table is gone.
     pub fn advance(&self, id: &str, next_row: u64, dictionary: Option<&DictionaryInfo>) -> Sql<bool> {
+        self.touch(id)?;
         let values = params![next_row as i64, dictionary.map(to_json).transpose()?, id];
         Ok(self
             .0
@@ -382,11 +258,11 @@ impl Session<'_> {
     }
 
     pub fn unfinished(&self) -> Sql<Vec<Unfinished>> {
-        self.all("SELECT load FROM unfinished ORDER BY rowid", [], |row| from_json(row, 0))
+        self.all("SELECT load FROM unfinished ORDER BY rowid", [], unsealed)
     }
 
     pub fn save_unfinished(&self, load: &Unfinished) -> Sql<()> {
-        self.0.execute("REPLACE INTO unfinished VALUES (?, ?)", [&load.id, &to_json(load)?]).map(drop)
+        self.0.execute("REPLACE INTO unfinished VALUES (?, ?)", [&load.id, &sealed(load)?]).map(drop)
     }
 
     pub fn remove_unfinished(&self, id: &str) -> Sql<()> {
@@ -394,6 +270,7 @@ impl Session<'_> {
     }
 
     pub fn remove_segment(&self, id: &str, first_row: u64) -> Sql<()> {
+        self.touch(id)?;
         self.0
             .execute("DELETE FROM segments WHERE table_id = ? AND first_row = ?", params![id, first_row as i64])
             .map(drop)
@@ -408,10 +285,10 @@ impl Session<'_> {
         load: u64,
         deleted: &RoaringBitmap,
     ) -> Sql<()> {
+        self.touch(id)?;
         let mut bitmap = Vec::new();
-        deleted.serialize_into(&mut bitmap).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
+        deleted.serialize_into(&mut bitmap).map_err(fault)?;
         let bitmap = Some(bitmap).filter(|_| !deleted.is_empty());
-        let (Partition { hash, range }, checksum) = (info.partition, bitmap.as_deref().map(crc32fast::hash));
         let values = params![
             id,
             first_row as i64,
@@ -419,16 +296,14 @@ impl Session<'_> {
             info.dictionary,
             info.rows as i64,
             info.bytes as i64,
-            hash,
-            range,
             load as i64,
-            bitmap,
-            checksum
+            bitmap
         ];
-        self.0.execute("REPLACE INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
+        self.0.execute("REPLACE INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
     }
 
     pub fn set_runs(&self, id: &str, runs: &[RunInfo]) -> Sql<()> {
+        self.touch(id)?;
         self.0.execute("DELETE FROM runs WHERE table_id = ?", [id])?;
         runs.iter().zip(0i64..).try_for_each(|(run, position)| {
             let values = params![id, position, run.key as i64, run.file, run.entries as i64, run.bytes as i64];

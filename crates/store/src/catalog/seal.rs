@@ -1,0 +1,106 @@
+//! Checksums for the catalog, as SQLite has none. All rows about one table share a seal, and others carry their own.
+
+use rusqlite::types::ValueRef;
+use rusqlite::{Row, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use xxhash_rust::xxh3::Xxh3Default;
+
+use super::rows::to_json;
+use super::{Session, Sql};
+
+const ROWS_OF_A_TABLE: [&str; 3] = [
+    "SELECT id, folded, name, definition, dictionary, next_row, standing FROM tables WHERE id = ?",
+    "SELECT * FROM segments WHERE table_id = ? ORDER BY first_row",
+    "SELECT * FROM runs WHERE table_id = ? ORDER BY position",
+];
+
+pub(super) fn fault(problem: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> rusqlite::Error {
+    rusqlite::Error::ToSqlConversionFailure(problem.into())
+}
+
+/// JSON after its CRC-32 in eight hexadecimal digits.
+pub(super) fn sealed(value: &impl Serialize) -> Sql<String> {
+    to_json(value).map(|json| format!("{:08x}{json}", crc32fast::hash(json.as_bytes())))
+}
+
+pub(super) fn unsealed<T: DeserializeOwned>(row: &Row) -> Sql<T> {
+    let intact = row
+        .get_ref(0)?
+        .as_str()?
+        .split_at_checked(8)
+        .filter(|(sum, json)| *sum == format!("{:08x}", crc32fast::hash(json.as_bytes())));
+    serde_json::from_str(intact.ok_or_else(|| fault("a row fails its checksum"))?.1).map_err(fault)
+}
+
+impl Session<'_> {
+    fn seal_of(&self, id: &str) -> Sql<i64> {
+        let mut hash = Xxh3Default::new();
+        for query in ROWS_OF_A_TABLE {
+            self.all(query, [id], |row| {
+                for value in (0..).map_while(|column| row.get_ref(column).ok()) {
+                    match value {
+                        ValueRef::Integer(number) => hash.update(&number.to_le_bytes()),
+                        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => hash.update(bytes),
+                        _ => {}
+                    }
+                    hash.update(&[0xFF]);
+                }
+                Ok(())
+            })?;
+        }
+        Ok(hash.digest() as i64)
+    }
+
+    /// Fails unless a table's rows are as they were committed, or this transaction has changed them.
+    pub(super) fn verify(&self, id: &str) -> Sql<()> {
+        let stored = self.all("SELECT seal FROM tables WHERE id = ?", [id], |row| row.get::<_, Option<i64>>(0))?.pop();
+        match stored.filter(|_| !self.1.borrow().contains(id)) {
+            Some(seal) if seal != Some(self.seal_of(id)?) => {
+                Err(fault(format!("what it says of the table in tables/{id} fails its checksum")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Comes before each change to a table's rows, so that a new seal hides no damage.
+    pub(super) fn touch(&self, id: &str) -> Sql<()> {
+        if !self.1.borrow().contains(id) {
+            self.verify(id)?;
+            self.1.borrow_mut().insert(id.into());
+        }
+        Ok(())
+    }
+
+    pub(super) fn seal_touched(&self) -> Sql<()> {
+        let seal = |id: &String| {
+            self.0.execute("UPDATE tables SET seal = ? WHERE id = ?", params![self.seal_of(id)?, id]).map(drop)
+        };
+        self.1.borrow().iter().try_for_each(seal)
+    }
+
+    /// Fails if SQLite finds its pages or indexes at odds: all of them, or only those that say which tables there are.
+    pub fn check_structure(&self, is_whole: bool) -> Sql<()> {
+        let query = if is_whole { "PRAGMA integrity_check(1)" } else { "PRAGMA integrity_check(tables)" };
+        match self.all(query, [], |row| row.get::<_, String>(0))?.into_iter().next() {
+            Some(finding) if finding != "ok" => Err(fault(finding)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Fails unless a table can be found by its name, and its parents know of it.
+    pub fn check_table(&self, id: &str) -> Sql<()> {
+        let Some(state) = self.state(id)? else {
+            return Err(fault(format!("the table in tables/{id} cannot be found")));
+        };
+        let mut is_whole = self.find(&state.table.name)?.is_some_and(|(found, _)| found == id);
+        for key in state.table.enforced_foreign_keys() {
+            is_whole &= self
+                .find(&key.parent)?
+                .map(|(parent, _)| self.children(&parent))
+                .transpose()?
+                .is_some_and(|all| all.iter().any(|child| child == id));
+        }
+        if is_whole { Ok(()) } else { Err(fault(format!("table {} is not where it should be", state.table.name))) }
+    }
+}
