@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use longshore_core::{Error, IoContext, Name, Progress, Result, TableName};
+use longshore_core::{Error, Name, Progress, Result, TableName};
 use longshore_formats::input::Location;
 use longshore_formats::{Format, Method, Options};
 use longshore_ops::{Checking, Destination, DictionaryOption, ExportRequest, LoadReport, LoadRequest, RejectLimit};
@@ -204,7 +204,7 @@ pub fn run(args: LoadArgs, database: Address) -> Result<Exit> {
     };
     if let Some(path) = &args.control {
         args.format.codepage.inspect(|&codepage| format.set_codepage(codepage));
-        let described = format.describe_by(&std::fs::read_to_string(path).doing("read", path)?);
+        let described = format.describe_by(&longshore_core::read_script(path)?);
         described.map_err(|error| Error::refused(format!("{}: {error}", path.display())))?;
         if format.control.as_ref().is_some_and(|control| control.has_parts() || control.route.cursor.is_some()) {
             return Err(Error::refused(format!(

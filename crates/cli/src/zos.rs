@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use longshore_core::{Error, IoContext, Result};
+use longshore_core::{Error, Result, read_script};
 use longshore_formats::Framing;
 use longshore_remote::Address;
 use longshore_sql::Session;
@@ -47,9 +47,7 @@ pub fn run(args: ZosArgs, database: Address) -> Result<Exit> {
             data_sets.files.entry(name.to_uppercase()).or_insert(vec![path.into()]);
         }
     }
-    let (text, placed) = (std::fs::read_to_string(&args.file).doing("read", &args.file)?, |error: Error| {
-        error.within(args.file.display())
-    });
+    let (text, placed) = (read_script(&args.file)?, |error: Error| error.within(args.file.display()));
     let statements = zos::statements(&text).map_err(placed)?;
     if statements.is_empty() {
         return Err(placed(Error::refused("it has no statement")));

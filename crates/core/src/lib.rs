@@ -14,6 +14,7 @@ mod name;
 pub mod parallel;
 mod progress;
 mod ranges;
+mod script;
 mod secrets;
 pub mod simd;
 mod strings;
@@ -33,6 +34,7 @@ pub use generated::{CompileExpr, Generated, Generator, Identity, RowExpr};
 pub use name::{DEFAULT_SCHEMA, Name, TableName};
 pub use progress::{Phase, Progress, Stage};
 pub use ranges::{Limit, MAX_PARTS, Part, Partitioning};
+pub use script::{read_script, script_of};
 pub use secrets::without_passwords;
 pub use strings::{Strings, StringsBuilder};
 pub use table::{

@@ -20,7 +20,7 @@ fn define(scripts: &[PathBuf]) -> Result<Definitions> {
         (Database::open_or_create(scratch.path())?, Session::on(scratch.path(), Resources::default()));
     session.is_forgiving = true;
     for path in scripts {
-        let text = std::fs::read_to_string(path).doing("read", path)?;
+        let text = longshore_core::read_script(path)?;
         for piece in Script::new(&text) {
             let (schema, place) = (session.schema.clone(), format!("{}, line {}", path.display(), piece.line()));
             let first = longshore_formats::Words::new(piece.text);

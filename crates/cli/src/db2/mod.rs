@@ -86,9 +86,7 @@ fn start(arguments: &[String], database: Option<&str>) -> Result<u8> {
     let mut processor = Processor { flags, session, shell, exit: 0 };
     let unreadable = |error: Error| error.coded(("DB21005E", ""));
     match (processor.flags.input.clone(), statement.trim()) {
-        (Some(file), "") => {
-            processor.script(&std::fs::read_to_string(&file).doing("read", &file).map_err(unreadable)?, true)
-        }
+        (Some(file), "") => processor.script(&longshore_core::read_script(file.as_ref()).map_err(unreadable)?, true),
         (Some(_), _) => return Err(Error::usage("give a statement or a file, and not both").coded(("DB21004E", ""))),
         (None, "") if std::io::stdin().is_terminal() => {
             let terminator = processor.flags.terminator.clone();
@@ -99,7 +97,7 @@ fn start(arguments: &[String], database: Option<&str>) -> Result<u8> {
             false
         }
         (None, "") => processor.script(
-            &std::io::read_to_string(std::io::stdin()).doing("read", "standard input").map_err(unreadable)?,
+            &longshore_core::script_of(std::io::stdin()).doing("read", "standard input").map_err(unreadable)?,
             true,
         ),
         (None, text) if processor.flags.terminator.is_some() => processor.script(text, false),

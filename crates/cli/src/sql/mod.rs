@@ -3,12 +3,12 @@
 pub mod prompt;
 pub mod sinks;
 
-use std::io::{IsTerminal, Read};
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::{Args, ValueEnum};
-use longshore_core::{Error, IoContext, Result};
+use longshore_core::{Error, IoContext, Result, read_script, script_of};
 use longshore_remote::Address;
 use longshore_sql::{Outcome, Piece, ResultSink, Script, Session};
 
@@ -51,10 +51,10 @@ enum Format {
 
 /// `is_named` is whether a user has chosen the database.
 pub fn run(args: SqlArgs, database: Address, is_named: bool) -> Result<Exit> {
-    let (session, mut script) = (&mut Session::new(Some(database), args.resources.resources()), String::new());
-    match (&args.statements, &args.file) {
-        (Some(statements), _) => script.clone_from(statements),
-        (_, Some(file)) if *file != *"-" => script = std::fs::read_to_string(file).doing("read", file)?,
+    let session = &mut Session::new(Some(database), args.resources.resources());
+    let script = match (&args.statements, &args.file) {
+        (Some(statements), _) => statements.clone(),
+        (_, Some(file)) if *file != *"-" => read_script(file)?,
         (_, None) if std::io::stdin().is_terminal() => {
             let (run, prompts) =
                 (|typed: &str| run_script(typed, session, &args).map(|_| true), ["longshore> ", "        -> "]);
@@ -63,8 +63,8 @@ pub fn run(args: SqlArgs, database: Address, is_named: bool) -> Result<Exit> {
                 .and_then(|()| session.end_transaction())
                 .map(|()| Exit::Done);
         }
-        _ => drop(std::io::stdin().read_to_string(&mut script).doing("read", "standard input")?),
-    }
+        _ => script_of(std::io::stdin()).doing("read", "standard input")?,
+    };
     // The CONNECT that db2look writes names the database that the definitions came from, which must not get them again.
     let is_from_db2look = script.lines().take(5).any(|line| line.to_uppercase().contains("USING DB2LOOK"));
     session.is_forgiving = args.file.is_some() || is_from_db2look;

@@ -279,3 +279,22 @@ fn a_live_database_gets_sql_as_it_is_and_utilities_through_the_pipeline() {
         "n,s\n1,a\n"
     );
 }
+
+#[test]
+fn a_script_runs_whole_whatever_ends_its_lines() {
+    for end in ["\n", "\r\n", "\r"] {
+        let scratch = Scratch::with_table("n INTEGER");
+        let write = |name: &str, text: &str| scratch.write(name, format!("\u{FEFF}{}", text.replace('\n', end)));
+        write("script", "-- two rows\nINSERT INTO t VALUES (1), (2);\nDELETE FROM t -- but one\nWHERE n = 2;\n");
+        write(
+            "sysin",
+            "-- a third\nLOAD DATA RESUME YES FORMAT DELIMITED UNICODE\nINTO TABLE T (N INTEGER EXTERNAL)\n",
+        );
+        write("jobs", "# the input\necho 3 > three@@1\n");
+        scratch.run(&["sql", "-f", "script"]).exits(0);
+        scratch.run(&["db2", "-tf", "script"]).exits(0);
+        scratch.run(&["tasks", "jobs"]).exits(0);
+        scratch.run(&["zos", "sysin", "--dd", "SYSREC=three"]).exits(0);
+        assert_eq!(scratch.rows(), "1\n1\n3\n", "{end:?}");
+    }
+}

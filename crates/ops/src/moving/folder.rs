@@ -32,9 +32,7 @@ pub fn inputs(described: &Described) -> (Vec<Location>, Format) {
 /// Each table that db2move's list names, with its file.
 fn listed(folder: &Path) -> Result<Vec<(TableName, PathBuf)>> {
     let (path, mut tables) = (folder.join(LIST), Vec::new());
-    for (number, line) in
-        (1..).zip(fs::read_to_string(&path).doing("read", &path)?.trim_start_matches('\u{FEFF}').lines())
-    {
+    for (number, line) in (1..).zip(longshore_core::read_script(&path)?.lines()) {
         let mut words = Words::new(line);
         if words.is_done() {
             continue;

@@ -69,8 +69,8 @@ fn marks(tasks: &[Task]) -> Vec<String> {
 
 /// Runs the tasks of a file.
 pub fn run_tasks(request: &TasksRequest, log: Log) -> Result<TasksReport> {
-    let (text, mut tasks) = (fs::read_to_string(&request.file).doing("read", &request.file)?, Vec::new());
-    for (line, text) in (1..).zip(text.trim_start_matches('\u{FEFF}').lines()) {
+    let (text, mut tasks) = (longshore_core::read_script(&request.file)?, Vec::new());
+    for (line, text) in (1..).zip(text.lines()) {
         match file::parse(line, text) {
             Some(task) => tasks.push(task.map_err(|problem| Error::refused(problem).within(request.file.display()))?),
             None if text.trim().is_empty() || text.trim().starts_with(['#', '-']) => {}
