@@ -91,7 +91,8 @@ def agree(ours: Any, theirs: Any) -> bool:
     if isinstance(theirs, list | tuple):
         return len(ours) == len(theirs) and all(map(agree, ours, theirs))
     if isinstance(theirs, float):
-        return math.isclose(ours, theirs, rel_tol=1e-12, abs_tol=10.0 ** min(Decimal(ours).as_tuple().exponent, -6))  # type: ignore[type-var,operator]
+        last_place = int(Decimal(ours).as_tuple().exponent)
+        return math.isclose(ours, theirs, rel_tol=1e-12, abs_tol=10.0 ** min(last_place, -6))
     return bool(ours == theirs or str(ours).removesuffix(".000000") == str(theirs))
 
 

@@ -38,16 +38,16 @@ def main() -> None:
         run("load", source, "--into", "model")
         run("export", "model", file)
         answer = run("sql", "-x", f"SELECT {LINEITEM.check} FROM model")
-        load, of_del = ["load", file, "--into", "t"], f"FROM {file} OF DEL"
+        load, of_del = ["load", str(file), "--into", "t"], f"FROM {file} OF DEL"
         # Each has a key or none, and is timed on a table that has been loaded so many times.
-        cases: dict[str, tuple[bool, int, list[str | Path]]] = {
-            "longshore load": (False, 0, [*load]),
+        cases: dict[str, tuple[bool, int, list[str]]] = {
+            "longshore load": (False, 0, load),
             "LOAD": (False, 0, ["db2", f"LOAD {of_del} INSERT INTO t"]),
             "LOAD, SAVECOUNT 1000": (False, 0, ["db2", f"LOAD {of_del} SAVECOUNT 1000 INSERT INTO t"]),
             "IMPORT": (False, 0, ["db2", f"IMPORT {of_del} INSERT INTO t"]),
             "LOAD of a cursor": (False, 0, ["db2", "LOAD FROM (SELECT * FROM model) OF CURSOR INSERT INTO t"]),
             "INSERT … SELECT": (False, 0, ["db2", "INSERT INTO t SELECT * FROM model"]),
-            "keyed: longshore load": (True, 0, [*load]),
+            "keyed: longshore load": (True, 0, load),
             "keyed: IMPORT": (True, 0, ["db2", f"IMPORT {of_del} INSERT INTO t"]),
             "keyed: INSERT_UPDATE of all": (True, 1, ["db2", f"IMPORT {of_del} INSERT_UPDATE INTO t"]),
         }
