@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BooleanArray};
 
+use crate::cluster::Parcel;
 use crate::{Changes, ColumnType, Error, Result, Table, Values};
 
 /// Rows as Arrow arrays, each of the Arrow type that its column type names.
@@ -164,6 +165,8 @@ pub struct Cursor {
     pub notes: Vec<String>,
     /// Sees each batch once, on the thread that takes it.
     pub watcher: Option<Watcher>,
+    /// The same rows in order, if a cluster can fetch them for as long as `rows` lives.
+    pub parcels: Vec<Parcel>,
 }
 
 /// Something that sees batches go by.

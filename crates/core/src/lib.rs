@@ -6,6 +6,7 @@
 pub mod activity;
 pub mod calendar;
 mod changes;
+pub mod cluster;
 pub mod decfloat;
 mod error;
 mod flow;
@@ -43,6 +44,9 @@ pub use table::{
 pub use types::{ColumnType, MAX_LOB_LENGTH, MAX_VARCHAR_LENGTH, Shape};
 pub use values::Values;
 pub use widen::widen;
+
+/// The file that makes a folder a Longshore database.
+pub const CATALOG_FILE: &str = "catalog.sqlite";
 
 /// `POWERS_OF_TEN[n]` is 10 to the n, up to the 38 digits of a DECIMAL.
 pub const POWERS_OF_TEN: [i128; 39] = {

@@ -1,6 +1,7 @@
 //! Running independent jobs on a few threads.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError, mpsc};
 
 use crate::Result;
 
@@ -30,4 +31,54 @@ pub fn map<R: Send>(threads: usize, jobs: usize, job: impl Fn(usize) -> Result<R
     let mut results: Vec<_> = shares.into_iter().flatten().collect();
     results.sort_unstable_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Hands the results of `job(0)` to `job(jobs - 1)` to `take`, in that order, until the first failure.
+/// Each is taken on the thread that made it, while later jobs run.
+pub fn in_order<R>(
+    threads: usize,
+    jobs: usize,
+    job: impl Fn(usize) -> Result<R> + Sync,
+    take: impl FnMut(R) -> Result<()> + Send,
+) -> Result<()> {
+    let (take, next) = (Mutex::new(take), Mutex::new((0, None)));
+    let work = || loop {
+        let (pass_turn, turn) = mpsc::channel();
+        let (index, turn) = {
+            let mut next = next.lock().unwrap_or_else(PoisonError::into_inner);
+            next.0 += 1;
+            (next.0 - 1, next.1.replace(turn))
+        };
+        if index >= jobs {
+            return Ok(());
+        }
+        let result = job(index);
+        // A job that fails never passes its turn on.
+        if turn.is_some_and(|turn| turn.recv().is_err()) {
+            return Ok(());
+        }
+        take.lock().unwrap_or_else(PoisonError::into_inner)(result?)?;
+        pass_turn.send(()).ok();
+    };
+    on_threads(threads.min(jobs), work).into_iter().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::Error;
+
+    #[test]
+    fn results_are_taken_in_order_up_to_the_first_failure() {
+        for (threads, failing) in [(1, 40), (4, 0), (4, 40), (4, 100)] {
+            let mut taken = Vec::new();
+            let job = |index| if index < failing { Ok(index) } else { Err(Error::refused(index)) };
+            let take = |index| {
+                taken.push(index);
+                Ok(())
+            };
+            let failure = super::in_order(threads, 100, job, take).err().map(|error| error.to_string());
+            assert_eq!(taken, Vec::from_iter(0..failing));
+            assert_eq!(failure, (failing < 100).then(|| failing.to_string()));
+        }
+    }
 }

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use longshore_core::cluster::Parcel;
 use longshore_core::{
     Batch, Column, Cursor, Decoded, Native, Origin, Result, Rows, Source, Split, Table, Watcher, certain_split,
     parallel,
@@ -36,11 +37,13 @@ pub struct CursorSource {
     read: AtomicU64,
     expected_rows: Option<u64>,
     watcher: Option<Watcher>,
+    /// The cursor's columns and all its rows, if a cluster can fetch those.
+    pub parcels: Option<(Table, Vec<Parcel>)>,
 }
 
 impl CursorSource {
     pub(crate) fn open(cursor: Cursor, options: &Options, columns: Option<&[Column]>) -> Result<Self> {
-        let Cursor { name, table, natives, rows, expected_rows, notes, watcher } = cursor;
+        let Cursor { name, table, natives, rows, expected_rows, notes, watcher, parcels } = cursor;
         let names: Vec<_> = table.columns.iter().map(|column| column.name.clone()).collect();
         let own_table =
             columns.is_none().then(|| selection::new_table(&table.columns, &table.keys, options, &name)).transpose()?;
@@ -69,6 +72,8 @@ impl CursorSource {
             notes,
             fields,
             expected_rows,
+            // A watcher has to see every row here.
+            parcels: watcher.is_none().then_some((table, parcels)).filter(|(_, parcels)| !parcels.is_empty()),
             watcher,
         })
     }

@@ -11,13 +11,15 @@ use crate::intake::Intake;
 use crate::ixf::{IxfReader, is_ixf};
 use crate::parquet::{ParquetSource, is_parquet};
 use crate::splits::Splits;
-use crate::{CursorSource, Format, Options};
+use crate::{CursorSource, Divisible, Format, Options};
 
 /// One or more inputs of one format that load as one.
 pub struct LoadSource {
     kind: Kind,
     /// The format that its rejects are kept in.
     pub rejects_format: Format,
+    /// What it was opened with.
+    pub options: Options,
 }
 
 enum Kind {
@@ -33,11 +35,12 @@ impl LoadSource {
     /// a z/OS statement has more than one table.
     pub fn open(locations: Vec<Location>, options: Options, tables: &[Option<&[Column]>]) -> Result<Self> {
         options.validate()?;
-        let (inputs, stated) = (Inputs::new(locations)?, options.format);
+        let (inputs, stated, given) = (Inputs::new(locations)?, options.format, options.clone());
         if matches!(stated, Format::Asc | Format::Zos) {
             return Ok(Self {
                 kind: Kind::Fixed(FixedReader::open(inputs, options, tables)?.into()),
                 rejects_format: stated,
+                options: given,
             });
         }
         let input = match stated.is_delimited() {
@@ -52,7 +55,7 @@ impl LoadSource {
         } else {
             (Kind::Delimited(DelimitedSource::open(input, inputs, options, tables[0])?.into()), stated)
         };
-        Ok(Self { kind, rejects_format })
+        Ok(Self { kind, rejects_format, options: given })
     }
 
     /// The same from a cursor.
@@ -60,6 +63,7 @@ impl LoadSource {
         Ok(Self {
             kind: Kind::Cursor(CursorSource::open(cursor, options, columns)?.into()),
             rejects_format: Format::Csv,
+            options: options.clone(),
         })
     }
 
@@ -98,6 +102,17 @@ impl LoadSource {
             Kind::Fixed(source) => source.seek(bookmark),
             Kind::Parquet(source) => source.seek(bookmark),
             Kind::Cursor(_) => Err(longshore_core::Error::refused("a cursor cannot go on from the middle")),
+        }
+    }
+
+    /// The source as a cluster divides it, unless it is a cursor.
+    pub fn divisible(&self) -> Option<&dyn Divisible> {
+        match &self.kind {
+            Kind::Delimited(source) => Some(&source.0),
+            Kind::Ixf(source) => Some(source.as_ref()),
+            Kind::Fixed(source) => Some(source.as_ref()),
+            Kind::Parquet(source) => Some(source.as_ref()),
+            Kind::Cursor(_) => None,
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use longshore_core::cluster::Parcel;
 use longshore_core::{Batch, Cursor, Decoded, Error, Result, Rows, Source, Split, Table, certain_split};
 use parking_lot::Mutex;
 
@@ -65,13 +66,14 @@ where
 
 /// Groups items, given the bytes and rows of each, so that small ones do not become small pages.
 pub(crate) fn bundles<T>(
-    items: impl Iterator<Item = Result<T>>,
+    mut items: impl Iterator<Item = Result<T>>,
     size_of: impl Fn(&T) -> (usize, usize),
 ) -> impl Iterator<Item = Result<Vec<T>>> {
-    let mut items = items.fuse();
+    // Fusing would drop the items at their end, and a cluster may yet fetch them.
+    let mut has_ended = false;
     std::iter::from_fn(move || {
         let (mut bundle, mut bytes, mut rows) = (Vec::new(), 0, 0);
-        while 4 * bytes < 3 * BUNDLE.0 && rows < BUNDLE.1 {
+        while !has_ended && 4 * bytes < 3 * BUNDLE.0 && rows < BUNDLE.1 {
             match items.next() {
                 Some(Ok(item)) => {
                     let size = size_of(&item);
@@ -79,7 +81,7 @@ pub(crate) fn bundles<T>(
                     bundle.extend((size.1 > 0).then_some(item));
                 }
                 Some(Err(error)) => return Some(Err(error)),
-                None => break,
+                None => has_ended = true,
             }
         }
         (!bundle.is_empty()).then_some(Ok(bundle))
@@ -102,7 +104,7 @@ pub(crate) fn joined(batches: &[Batch]) -> Result<Batch> {
 }
 
 /// The rows of a query on a Longshore database, as a cursor of this name.
-pub fn cursor_of(name: String, table: Table, rows: Rows) -> Cursor {
+pub fn cursor_of(name: String, table: Table, rows: Rows, parcels: Vec<Parcel>) -> Cursor {
     let rows = Box::new(bundled(rows).map(|bundle| joined(&bundle?)));
-    Cursor { name, table, rows, natives: Vec::new(), expected_rows: None, notes: Vec::new(), watcher: None }
+    Cursor { name, table, rows, natives: Vec::new(), expected_rows: None, notes: Vec::new(), watcher: None, parcels }
 }

@@ -1,8 +1,6 @@
 //! Making the values of generated columns, in input order, where a decoder has left NULLs. Only then is it known
 //! whether a row is within its table's ranges.
 
-use std::time::SystemTime;
-
 use arrow_array::{Array, ArrayRef, Scalar, new_null_array};
 use longshore_core::{
     Batch, Change, Column, ColumnType, CompileExpr, Decoded, Error, Generator, Identity, Reject, Result, RowExpr,
@@ -50,8 +48,9 @@ pub struct Made {
 
 impl Generators {
     pub fn new(table: &Table, intakes: &[Intake], compile: CompileExpr) -> Result<Self> {
-        let (mut constants, mut expressions, now) = (Vec::new(), Vec::new(), SystemTime::now());
-        for (position, Intake { column, .. }) in intakes.iter().enumerate().filter(|(_, intake)| intake.is_generated())
+        let (mut constants, mut expressions) = (Vec::new(), Vec::new());
+        for (position, Intake { column, now, .. }) in
+            intakes.iter().enumerate().filter(|(_, intake)| intake.is_generated())
         {
             match column.generated.as_ref().map(|generated| &generated.by) {
                 Some(Generator::Identity(_)) | None => {}
@@ -62,7 +61,7 @@ impl Generators {
                         |error| Error::refused(format!("column {} cannot be computed; {remedy}: {error}", column.name));
                     expressions.push((position, compile(table, sql).map_err(failure)?));
                 }
-                Some(_) => constants.push((position, read_value(column.ty, &now_as(column.ty, now))?)),
+                Some(_) => constants.push((position, read_value(column.ty, &now_as(column.ty, *now))?)),
             }
         }
         Ok(Self { table: table.clone(), constants, expressions, state: Mutex::default(), part: Mutex::default() })

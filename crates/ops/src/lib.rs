@@ -2,6 +2,7 @@
 
 mod backup;
 mod batches;
+pub mod cluster;
 mod edit;
 mod export;
 mod generate;

@@ -165,7 +165,10 @@ fn write_reason(reject: &Reject, out: &mut Vec<u8>) {
                     || text.bytes().fold(false, |any, byte| any | matches!(byte, b',' | b'"' | b'\n' | b'\r')) =>
             {
                 out.push(b'"');
-                out.extend_from_slice(text.replace('"', "\"\"").as_bytes());
+                for piece in text.split_inclusive('"') {
+                    out.extend_from_slice(piece.as_bytes());
+                    out.extend(piece.ends_with('"').then_some(b'"'));
+                }
                 out.push(b'"');
             }
             Some(text) => out.extend_from_slice(text.as_bytes()),

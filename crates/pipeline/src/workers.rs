@@ -35,6 +35,22 @@ impl Counts {
     }
 }
 
+impl std::ops::Add for Counts {
+    type Output = Self;
+
+    fn add(mut self, more: Self) -> Self {
+        self.changed += more.changed;
+        Self {
+            read: self.read + more.read,
+            skipped: self.skipped + more.skipped,
+            rejected: self.rejected + more.rejected,
+            changed: self.changed,
+            null_rows: self.null_rows + more.null_rows,
+            bytes: self.bytes + more.bytes,
+        }
+    }
+}
+
 /// Takes each split's rejects in input order. An error ends the run.
 type OnRejects<'a> = dyn FnMut(&[Reject]) -> Result<()> + Send + 'a;
 
@@ -122,15 +138,16 @@ impl<'a> Run<'a> {
         decoded.rejects.iter_mut().for_each(|reject| reject.record += first);
         (gate.on_rejects)(&decoded.rejects)?;
         let (rows, rejected) = (decoded.batch.rows as u64, decoded.rejects.len() as u64);
-        gate.counts = Counts {
-            read: before.read + decoded.skipped + rows + rejected,
-            skipped: before.skipped + decoded.skipped,
-            rejected: before.rejected + rejected,
-            changed: before.changed,
-            null_rows: before.null_rows + decoded.batch.null_rows() as u64,
-            bytes: before.bytes + decoded.bytes,
-        };
-        gate.counts.changed += decoded.changed;
+        let (Decoded { skipped, changed, bytes, .. }, null_rows) = (&decoded, decoded.batch.null_rows() as u64);
+        gate.counts = before
+            + Counts {
+                read: skipped + rows + rejected,
+                skipped: *skipped,
+                rejected,
+                changed: *changed,
+                null_rows,
+                bytes: *bytes,
+            };
         let (done, total) = self.source.progress();
         self.progress.set(done, total);
         self.progress.set_rows(gate.counts.read, gate.counts.rejected);

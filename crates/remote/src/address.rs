@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use longshore_core::{Error, Result, without_passwords};
+use longshore_core::{CATALOG_FILE, Error, Result, without_passwords};
 use percent_encoding::percent_decode_str;
 
 use crate::Aliases;
@@ -29,15 +29,20 @@ pub(crate) struct Url {
 }
 
 impl Address {
-    /// Reads a URL, `odbc:` and a connection string, an alias, or a folder. A folder that exists outranks an alias.
+    /// Reads a URL, `odbc:` and a connection string, an alias, or a folder. A database in a folder outranks an alias.
     pub fn parse(text: &str) -> Result<Self> {
         let scheme = text.split_once(':').map(|(scheme, rest)| (scheme.to_ascii_lowercase(), rest.starts_with("//")));
         match scheme.as_ref().map(|(scheme, is_url)| (scheme.as_str(), *is_url)) {
             Some(("postgres" | "postgresql" | "db2", true) | ("odbc", _)) => Ok(Self::Live(text.into(), None)),
             Some((_, true)) => Err(Error::usage("a database is a folder, postgres://…, db2://…, odbc:… or an alias")),
-            _ if text.contains('/') || Path::new(text).is_dir() => Ok(Self::Folder(text.into())),
+            _ if text.contains('/') || Path::new(text).join(CATALOG_FILE).exists() => Ok(Self::Folder(text.into())),
             _ => Ok(Aliases::open()?.find(text).unwrap_or_else(|| Self::Folder(text.into()))),
         }
+    }
+
+    /// The same where a folder of data files would do too, so that any folder outranks an alias.
+    pub fn parse_place(text: &str) -> Result<Self> {
+        if Path::new(text).is_dir() { Ok(Self::Folder(text.into())) } else { Self::parse(text) }
     }
 
     /// The same database as another user.

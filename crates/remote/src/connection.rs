@@ -131,7 +131,7 @@ pub struct Server {
     /// Its kind of SQL.
     pub dialect: Dialect,
     /// The statements that each connection starts with.
-    settings: Vec<String>,
+    pub(crate) settings: Vec<String>,
     idle: Mutex<Vec<Box<dyn Connection>>>,
     /// The snapshot that all queries read, if there is one, and the connection that keeps it.
     pub(crate) snapshot: Mutex<Option<(String, Box<dyn Connection>)>>,

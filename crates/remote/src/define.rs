@@ -3,6 +3,8 @@
 use longshore_core::{
     Check, Column, ColumnType, DeleteRule, Error, ForeignKey, Key, Name, Native, Result, Table, TableName,
 };
+use sqlparser::dialect::GenericDialect;
+use sqlparser::tokenizer::{Token, Tokenizer};
 
 use crate::{Dialect, Index, Server};
 
@@ -126,12 +128,25 @@ impl Dialect {
         Ok(enforcement.map(|enforcement| format!("ALTER TABLE {own} ADD CONSTRAINT {name} {body}{enforcement}{later}")))
     }
 
+    /// A condition in which the quoted names of a table's columns are spelled as here.
+    fn with_own_names(self, condition: &str, table: &Table) -> String {
+        let Ok(tokens) = Tokenizer::new(&GenericDialect, condition).with_unescape(false).tokenize() else {
+            return condition.into();
+        };
+        let spell = |token: &Token| {
+            let quoted = if let Token::Word(word) = token { word.quote_style.map(|_| &word.value) } else { None };
+            let column = quoted.and_then(|text| table.columns.iter().find(|column| column.name.identity() == *text));
+            column.map_or_else(|| token.to_string(), |column| self.quoted(&self.label(&column.name)))
+        };
+        tokens.iter().map(spell).collect()
+    }
+
     /// The same for a check.
     pub fn add_check(self, table: &Table, check: &Check) -> Result<Option<String>> {
         self.add(
             table,
             self.constraint(&check.name, table.check_name(check)),
-            format!("CHECK ({})", check.condition),
+            format!("CHECK ({})", self.with_own_names(&check.condition, table)),
             check.enforced,
         )
     }

@@ -22,6 +22,6 @@ pub use catalog::{Described, Index, Inventory, Pending, Wanted};
 pub use connection::{Field, Server};
 pub use dialect::Dialect;
 pub use odbc::prepare_environment;
-pub use read::{Reading, read};
+pub use read::{Reading, read, read_parcel};
 pub use relay::Relay;
 pub use write::{Db2Load, Refusal, RemoteTable, Sink, Writing};

@@ -3,6 +3,7 @@
 use datafusion::sql::parser::Statement as Parsed;
 use datafusion::sql::resolve::resolve_table_references;
 use datafusion::sql::sqlparser::tokenizer::Token;
+use longshore_core::cluster::Parcel;
 use longshore_core::{Column, Cursor, Error, Name, Result, Rows, Table, TableName};
 use longshore_ops::{Resources, cursor_of};
 use longshore_remote::{Address, Aliases, Reading, RemoteTable, Server};
@@ -90,17 +91,18 @@ impl Session {
             return Ok(cursor);
         }
         let query = Query::start(statement, Relations::new(self)?)?;
-        let table = Table::new(TableName::unqualified(Name::plain("RESULT")), query.columns.clone());
-        Ok(cursor_of(self.database.display().to_string(), table, Box::new(query)))
+        let (table, parcels) =
+            (Table::new(TableName::unqualified(Name::plain("RESULT")), query.columns.clone()), query.parcels()?);
+        Ok(cursor_of(self.database.display().to_string(), table, Box::new(query), parcels))
     }
 
-    /// The columns and the rows of any query. How it is read is noted.
-    pub(crate) fn rows(&mut self, statement: &Statement) -> Result<(Vec<Column>, Rows)> {
+    /// The columns and the rows of any query, and those as a cluster can fetch them. How it is read is noted.
+    pub(crate) fn rows(&mut self, statement: &Statement) -> Result<(Vec<Column>, Rows, Vec<Parcel>)> {
         let Some(cursor) = self.remote_cursor(statement)? else {
-            return Query::start(statement, Relations::new(self)?)
-                .map(|query| (query.columns.clone(), Box::new(query) as _));
+            let query = Query::start(statement, Relations::new(self)?)?;
+            return query.parcels().map(|parcels| (query.columns.clone(), Box::new(query) as _, parcels));
         };
         self.notes.extend(cursor.notes);
-        Ok((cursor.table.columns, cursor.rows))
+        Ok((cursor.table.columns, cursor.rows, cursor.parcels))
     }
 }

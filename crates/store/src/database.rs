@@ -14,7 +14,7 @@ use crate::folder::{self, Folder};
 use crate::lock::{self, Access, Turn};
 use crate::snapshot::Snapshot;
 
-pub(crate) const CATALOG: &str = "catalog.sqlite";
+pub(crate) const CATALOG: &str = longshore_core::CATALOG_FILE;
 const TABLES: &str = "tables";
 const LENIENT: &str = "lenient";
 pub(crate) const PARTITIONS: &str = "partitions";
@@ -98,6 +98,15 @@ impl Database {
         self.path.join(TABLES)
     }
 
+    pub(crate) fn enter(&self, id: &str) -> Result<Folder> {
+        Folder::enter(self.tables_folder().join(id), self.files_under(self.storage()?, id))
+    }
+
+    /// Where a table's files are with some setting for the storage.
+    pub(crate) fn files_under(&self, storage: Option<PathBuf>, id: &str) -> PathBuf {
+        storage.unwrap_or_else(|| self.tables_folder()).join(id)
+    }
+
     /// The name of every table.
     pub fn tables(&self) -> Result<Vec<TableName>> {
         Ok(self.catalog.read(|session| session.tables())?.into_iter().map(|(_, name)| name).collect())
@@ -105,12 +114,12 @@ impl Database {
 
     /// Whether loads follow Db2's lenient rules unless they say otherwise.
     pub fn is_lenient(&self) -> Result<bool> {
-        Ok(self.catalog.read(|session| session.setting(LENIENT))? == Some(1))
+        Ok(self.catalog.read(|session| session.setting(LENIENT))? == Some(1u32))
     }
 
     /// Sets that.
     pub fn set_lenient(&self, lenient: bool) -> Result<()> {
-        self.catalog.write(|session| session.set(LENIENT, lenient.into()).map(Ok))
+        self.catalog.write(|session| session.set(LENIENT, &u32::from(lenient)).map(Ok))
     }
 
     /// The number of hash partitions that a distributed table has.
@@ -203,7 +212,7 @@ impl Database {
 
     pub(crate) fn snapshot_of(&self, id: String, turn: Option<Access>) -> Result<Option<Snapshot>> {
         // The files that the state names are safe only once the folder is locked.
-        let folder = Folder::enter(self.tables_folder().join(&id))?;
+        let folder = self.enter(&id)?;
         let name = || self.state(&id).ok().flatten().map(|state| state.table.name.to_string()).unwrap_or_default();
         let turn = turn.map(|access| Turn::take(&folder.path, access, false, &name)).transpose()?;
         Ok(self.state(&id)?.map(|state| Snapshot { turn, ..Snapshot::new(id, folder, state) }))
@@ -278,7 +287,12 @@ impl Database {
 
     /// Deletes what one table no longer needs and, the first time, what dropped tables and failed creations left.
     pub(crate) fn sweep(&self, table: &str) {
-        let sweep = |id: &str| folder::sweep(&self.tables_folder().join(id), || self.needed_files(id));
+        let Ok(storage) = self.storage() else { return };
+        let sweep = |id: &str| {
+            folder::sweep(&self.tables_folder().join(id), &self.files_under(storage.clone(), id), || {
+                self.needed_files(id)
+            })
+        };
         sweep(table);
         self.swept.call_once(|| {
             let Ok(known) = self.catalog.read(|session| session.table_ids()).map(HashSet::<_>::from_iter) else {

@@ -93,7 +93,7 @@ impl Snapshot {
         let current = self.dictionary.as_ref().map(|dictionary| &dictionary.file);
         let in_use = self.segments.iter().filter_map(|segment| segment.info.dictionary.as_ref());
         for file in in_use.chain(current).collect::<BTreeSet<_>>() {
-            let dictionary = TableDictionary::at(self.folder.path.join(file), columns.len());
+            let dictionary = TableDictionary::at(self.folder.files.join(file), columns.len());
             for (index, column) in columns.iter_mut().enumerate() {
                 let bytes = dictionary.stored_size(index)?;
                 column.bytes += bytes;

@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::FORMAT_VERSION;
 use crate::encoding::wire::Cursor;
+use crate::storage::{self, Stored};
 
 type Trailer = [[u8; 4]; 4];
 const TRAILER_BYTES: u64 = size_of::<Trailer>() as u64;
@@ -68,7 +69,9 @@ pub struct FileWriter {
 
 impl FileWriter {
     pub fn create(path: PathBuf, kind: FileKind) -> Result<Self> {
-        let file = File::create_new(&path).doing("create", &path)?;
+        // An object can be written only whole and in order, so it is put together in a temporary file.
+        let create = || if storage::object(&path)?.is_some() { tempfile::tempfile() } else { File::create_new(&path) };
+        let file = create().doing("create", &path)?;
         Ok(Self { path, kind, file, length: AtomicU64::new(0) })
     }
 
@@ -97,7 +100,11 @@ impl FileWriter {
             [bytes.len() as u32, crc32fast::hash(&bytes), FORMAT_VERSION].map(u32::to_le_bytes);
         bytes.extend([length, checksum, version, self.kind.magic()].as_flattened());
         let offset = self.write(&bytes)?;
-        self.file.sync_all().doing("write", &self.path)?;
+        let keep = || match storage::object(&self.path)? {
+            Some((objects, url)) => objects.upload(url, &self.file),
+            None => self.file.sync_all(),
+        };
+        keep().doing("write", &self.path)?;
         Ok(offset + bytes.len() as u64)
     }
 }
@@ -105,17 +112,16 @@ impl FileWriter {
 /// An open file whose sections are checked as they are read.
 pub struct FileReader<'a> {
     path: &'a Path,
-    file: File,
+    file: Stored<'a>,
 }
 
 impl<'a> FileReader<'a> {
     pub fn open(path: &'a Path) -> Result<Self> {
-        Ok(Self { path, file: File::open(path).doing("open", path)? })
+        Ok(Self { path, file: Stored::open(path).doing("open", path)? })
     }
 
     pub fn read(&self, extent: Extent) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; extent.length as usize];
-        self.file.read_exact_at(&mut bytes, extent.offset).doing("read", self.path)?;
+        let bytes = self.file.read(extent.offset, extent.length as usize).doing("read", self.path)?;
         longshore_core::activity::count_read(bytes.len());
         if crc32fast::hash(&bytes) != extent.checksum {
             return Err(Error::damaged(
@@ -134,10 +140,10 @@ impl<'a> FileReader<'a> {
 
     pub fn directory<T: DeserializeOwned>(&self, kind: FileKind) -> Result<T> {
         let cut_off = || Error::damaged(self.path, "its end is missing or overwritten");
-        let size = self.file.metadata().doing("read", self.path)?.len();
+        let size = self.file.size().doing("read", self.path)?;
         let end = size.checked_sub(TRAILER_BYTES).ok_or_else(cut_off)?;
-        let mut trailer = Trailer::default();
-        self.file.read_exact_at(trailer.as_flattened_mut(), end).doing("read", self.path)?;
+        let trailer: Trailer =
+            bytemuck::pod_read_unaligned(&self.file.read(end, size_of::<Trailer>()).doing("read", self.path)?);
         let [length, checksum, version, _] = trailer.map(u32::from_le_bytes);
         let offset =
             end.checked_sub(length.into()).filter(|_| trailer[3] == kind.magic() && version > 0).ok_or_else(cut_off)?;

@@ -77,14 +77,14 @@ pub(crate) fn open_segments(folder: &Folder, columns: usize, segments: Vec<Segme
     let mut dictionaries = HashMap::new();
     let open = |state: SegmentState| {
         let dictionary = dictionaries.entry(state.info.dictionary.clone()).or_insert_with_key(|file| {
-            let Some(path) = file.as_ref().map(|file| folder.path.join(file)) else {
+            let Some(path) = file.as_ref().map(|file| folder.files.join(file)) else {
                 return Arc::new(TableDictionary::none(columns));
             };
             let Ok(dictionary) =
                 crate::pool::parsed::<_, Infallible>(&path, || Ok(TableDictionary::at(path.clone(), columns)));
             dictionary
         });
-        Arc::new(Segment::new(&folder.path, state, dictionary.clone()))
+        Arc::new(Segment::new(&folder.files, state, dictionary.clone()))
     };
     segments.into_iter().map(open).collect()
 }

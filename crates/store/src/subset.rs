@@ -21,8 +21,8 @@ pub struct Subset {
     /// The definition.
     pub table: Arc<Table>,
     pub(crate) groups: Arc<[RowGroup]>,
-    only: Option<Arc<RowNumbers>>,
-    except: Arc<RowNumbers>,
+    pub(crate) only: Option<Arc<RowNumbers>>,
+    pub(crate) except: Arc<RowNumbers>,
     pub(crate) folder: Arc<Folder>,
 }
 
@@ -44,6 +44,15 @@ impl Subset {
     /// Its rows in one hash partition.
     pub(crate) fn in_partition(&self, partition: usize) -> Self {
         self.of_groups(|group| usize::from(group.partition()) == partition)
+    }
+
+    /// One of so many pieces. With `by_partition` each has whole partitions.
+    pub fn piece(&self, piece: usize, pieces: usize, by_partition: bool) -> Self {
+        if by_partition {
+            return self.of_groups(|group| usize::from(group.partition()) % pieces == piece);
+        }
+        let bound = |piece: usize| self.groups.len() * piece / pieces;
+        Self { groups: self.groups[bound(piece)..bound(piece + 1)].into(), ..self.clone() }
     }
 
     /// Its rows from the first of some commit on.

@@ -8,9 +8,9 @@ use longshore_core::{Error, IoContext, Result, parallel};
 
 use crate::database::CATALOG;
 use crate::dictionary::table::TableDictionary;
-use crate::folder::{self, Folder};
+use crate::folder;
 use crate::keys::{HASH_BITS, Run};
-use crate::{Database, RowGroup, Snapshot};
+use crate::{Database, RowGroup, Snapshot, storage};
 
 /// What a check of one table has found.
 pub struct Findings {
@@ -26,7 +26,7 @@ impl Snapshot {
     /// Reads and decodes all that the table has. The first fault of each segment is enough.
     fn faults(&self, threads: usize) -> Vec<Error> {
         let (columns, folder) =
-            (Vec::from_iter(self.table.columns.iter().map(|column| column.ty).enumerate()), &self.folder.path);
+            (Vec::from_iter(self.table.columns.iter().map(|column| column.ty).enumerate()), &self.folder.files);
         let decode = |group: &RowGroup| group.read_all_rows(&columns).and_then(|_| group.record_numbers()).map(drop);
         let segments = self.segments.iter().map(|segment| {
             let groups = segment.groups()?;
@@ -80,7 +80,7 @@ impl Database {
         let (mut entered, mut ids) = (HashMap::new(), self.catalog.read(|session| session.table_ids())?);
         let copy = loop {
             for id in ids {
-                entered.insert(id.clone(), Folder::enter(self.tables_folder().join(id))?);
+                entered.insert(id.clone(), self.enter(&id)?);
             }
             self.catalog.copy_to(&target.join(CATALOG))?;
             let copy = Self::open_existing(target)?;
@@ -92,25 +92,27 @@ impl Database {
             fs::remove_file(target.join(CATALOG)).doing("remove", target)?;
         };
         copy.catalog.write(|session| {
+            session.set(storage::STORAGE, &None::<&str>)?;
             session.unfinished()?.iter().try_for_each(|load| session.remove_unfinished(&load.id)).map(Ok)
         })?;
         let (mut files, mut folders) = (Vec::new(), vec![Path::new("tables").to_owned(), "rejects".into()]);
         for id in ids {
             let folder = folders[0].join(&id);
-            files.extend(copy.state(&id)?.into_iter().flat_map(|state| state.files()).map(|file| folder.join(file)));
+            let both = |file: String| (entered[&id].files.join(&file), folder.join(file));
+            files.extend(copy.state(&id)?.into_iter().flat_map(|state| state.files()).map(both));
             folders.push(folder);
         }
         let rejects =
             fs::read_dir(self.path().join(&folders[1])).into_iter().flatten().flatten().map(|file| file.file_name());
-        files.extend(
-            rejects.filter(|name| !name.as_encoded_bytes().starts_with(b".")).map(|name| folders[1].join(name)),
-        );
+        let rejects =
+            rejects.filter(|name| !name.as_encoded_bytes().starts_with(b".")).map(|name| folders[1].join(name));
+        files.extend(rejects.map(|file| (self.path().join(&file), file)));
         folders
             .iter()
             .try_for_each(|folder| fs::create_dir(target.join(folder)).doing("create", target.join(folder)))?;
         let sizes = parallel::map(threads, files.len(), |at| {
-            let (from, to) = (self.path().join(&files[at]), target.join(&files[at]));
-            let bytes = fs::copy(&from, &to).doing("copy", &from)?;
+            let (from, to) = (&files[at].0, target.join(&files[at].1));
+            let bytes = storage::copy(from, &to).doing("copy", from)?;
             File::open(&to).and_then(|file| file.sync_all()).doing("write", &to).map(|()| bytes)
         })?;
         folders

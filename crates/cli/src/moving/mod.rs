@@ -114,7 +114,7 @@ impl Ends {
     }
 
     fn open(&self) -> Result<(Place, Place)> {
-        Ok((Place::open(&Address::parse(&self.source)?)?, Place::open(&Address::parse(&self.target)?)?))
+        Ok((Place::open(&Address::parse_place(&self.source)?)?, Place::open(&Address::parse_place(&self.target)?)?))
     }
 }
 

@@ -18,6 +18,15 @@ fn the_earlier_row_stays_and_the_duplicate_is_kept_as_the_input_had_it() {
 }
 
 #[test]
+fn the_first_row_stays_among_very_many_with_a_key() {
+    let scratch = Scratch::with_table("k INT PRIMARY KEY, n INT");
+    // Half of the rows share one key, and the others repeat in threes.
+    let input = lines(0..300_000, |n| format!("{},{n}", if n % 2 == 0 { 0 } else { n % 100_000 }));
+    assert_eq!(scratch.load(input, &["--rejects", "bad"]).exits(2).counts()[3], 249_999);
+    assert_eq!(scratch.sql("SELECT count(*), count(nullif(k, n)) FROM t"), "50001,0\n");
+}
+
+#[test]
 fn keys_compare_values_and_not_spellings() {
     let cases = [
         (

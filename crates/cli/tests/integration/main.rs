@@ -1,5 +1,6 @@
 //! Tests that drive the real binary. They are one crate, so that it is linked once.
 
+mod cluster;
 mod command_line;
 mod commits;
 mod conversions;
@@ -8,6 +9,7 @@ mod db2;
 mod definitions;
 mod dictionaries;
 mod differential;
+mod examples;
 mod exports;
 mod faults;
 mod fixed;
@@ -22,6 +24,7 @@ mod layouts;
 mod locks;
 mod modifiers;
 mod moves;
+mod nodes;
 mod odbc;
 mod orphans;
 mod parquet;
@@ -36,6 +39,7 @@ mod scans;
 mod server;
 mod sqllogictest;
 mod statements;
+mod storage;
 mod support;
 mod tasks;
 mod upkeep;

@@ -1,5 +1,6 @@
 //! Distributed tables, against the same rows in tables that are not.
 
+use crate::nodes::Cluster;
 use crate::support::{Scratch, lines};
 
 fn explained(scratch: &Scratch, query: &str) -> String {
@@ -81,7 +82,7 @@ fn rows_duplicates_and_order_do_not_depend_on_partitions_or_chunks() {
 
 #[test]
 fn joins_and_groupings_equal_those_of_undistributed_tables_in_every_mixture() {
-    let (scratch, mut random) = (Scratch::new(), fastrand::Rng::with_seed(3));
+    let (scratch, cluster, mut random) = (Scratch::new(), Cluster::new(), fastrand::Rng::with_seed(3));
     let tables = [
         ("a", "INT", "HASH (k)"),
         ("b", "BIGINT", "HASH (k)"),
@@ -117,6 +118,7 @@ fn joins_and_groupings_equal_those_of_undistributed_tables_in_every_mixture() {
     }
     let run = |schema: &str| scratch.sql(&format!("SET SCHEMA {schema}; {}", queries.join(";")));
     let expected = run("plain");
+    cluster.agrees(&scratch, &["SET SCHEMA dealt"], &queries);
     for partitions in [4, 37] {
         scratch.sql(&format!("REDISTRIBUTE DATABASE PARTITIONS {partitions}"));
         assert!(run("dealt") == expected, "{partitions}");

@@ -69,6 +69,14 @@ impl Postgres {
         format!("Server=127.0.0.1;Port={};Database={};UID=me;PWD={PASSWORD}", self.port, self.database)
     }
 
+    /// The same as a shell command that sets libpq's variables.
+    pub fn exports(&self) -> String {
+        format!(
+            "export PGHOST=127.0.0.1 PGPORT={} PGDATABASE={} PGUSER=me PGPASSWORD='{PASSWORD}'",
+            self.port, self.database
+        )
+    }
+
     pub fn odbc(&self) -> String {
         format!("odbc:Driver={{PostgreSQL Unicode}};{}", self.keywords())
     }

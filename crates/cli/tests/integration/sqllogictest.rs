@@ -1,9 +1,10 @@
-//! The scripts in `tests/sql`, each statement in a process of its own.
+//! The scripts in `tests/sql`, each statement in a process of its own, on one machine and on a cluster.
 
 use std::io::Error;
 
 use sqllogictest::{DB, DBOutput, DefaultColumnType, Runner};
 
+use crate::nodes::Cluster;
 use crate::support::Scratch;
 
 struct Binary(Scratch);
@@ -34,8 +35,10 @@ macro_rules! scripts {
         #[test]
         fn $name() {
             let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sql/", stringify!($name), ".slt");
-            let mut runner = Runner::new(|| async { Ok(Binary(Scratch::new())) });
-            runner.run_file(path).unwrap_or_else(|error| panic!("{}", error.display(false)));
+            for cluster in [None, Some(Cluster::new())] {
+                let mut runner = Runner::new(|| async { Ok(Binary(cluster.as_ref().map_or_else(Scratch::new, Cluster::scratch))) });
+                runner.run_file(path).unwrap_or_else(|error| panic!("{}", error.display(false)));
+            }
         }
     )*};
 }

@@ -6,6 +6,10 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
 
+const BINARY: &str = env!("CARGO_BIN_EXE_longshore");
+/// `scripts/test` builds it.
+pub const CLUSTER_BINARY: &str = concat!(env!("CARGO_BIN_EXE_longshore"), "-cluster");
+
 /// With the variables that its commands get.
 pub struct Scratch(tempfile::TempDir, pub Vec<(&'static str, String)>);
 
@@ -95,7 +99,7 @@ impl Scratch {
             self.write("damaged", damaged);
             // The cap turns a huge allocation into a crash.
             let mut load = Command::new("sh");
-            load.args(["-c", "ulimit -d 2000000; exec \"$0\" \"$@\"", env!("CARGO_BIN_EXE_longshore")]);
+            load.args(["-c", "ulimit -d 2000000; exec \"$0\" \"$@\"", BINARY]);
             load.args([&["load", "damaged", "--into", "-"], args].concat()).current_dir(self.0.path());
             let output = load.env_remove("LONGSHORE_DB").output().unwrap();
             let stderr = String::from_utf8_lossy(&output.stderr);
@@ -107,14 +111,16 @@ impl Scratch {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        self.program(env!("CARGO_BIN_EXE_longshore"), args)
+        self.program(BINARY, args)
     }
 
     /// Runs a shell script that finds the binary as `longshore` and as `db2`.
     pub fn shell(&self, script: &str) -> Run {
         std::fs::create_dir_all(self.path("bin")).unwrap();
-        for name in ["bin/longshore", "bin/db2"] {
-            drop(std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_longshore"), self.path(name)));
+        for (name, binary) in
+            [("bin/longshore", BINARY), ("bin/db2", BINARY), ("bin/longshore-cluster", CLUSTER_BINARY)]
+        {
+            drop(std::os::unix::fs::symlink(binary, self.path(name)));
         }
         // Without a last command of its own, a shell may give way to the script's.
         let mut command = self.program("sh", &["-c", &format!("{script}\nexit $?")]);
@@ -143,7 +149,7 @@ impl Scratch {
         (0..3000).map(ask).find(is_awaited).expect("the status never came")
     }
 
-    fn program(&self, program: &str, args: &[&str]) -> Command {
+    pub fn program(&self, program: &str, args: &[&str]) -> Command {
         let mut command = Command::new(program);
         command.args(args).current_dir(self.0.path()).env_remove("LONGSHORE_DB");
         command
@@ -152,6 +158,8 @@ impl Scratch {
             .env_remove("XDG_STATE_HOME")
             .env_remove("XDG_DATA_HOME")
             .env_remove("XDG_RUNTIME_DIR")
+            .env_remove("LONGSHORE_CLUSTER")
+            .env_remove("LONGSHORE_CLUSTER_TLS")
             .env_remove("DB2DBDFT")
             .env_remove("DB2OPTIONS")
             .envs(self.1.iter().cloned());

@@ -8,6 +8,7 @@ mod numbers;
 mod write;
 
 use longshore_core::{ColumnType, Values};
+use serde::{Deserialize, Serialize};
 
 pub use self::write::{Slot, Unwritable};
 use crate::CodePage;
@@ -16,7 +17,7 @@ use crate::side_files::SideFiles;
 use crate::text::{Cells, Conventions, Span};
 
 /// What a field's bytes are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Form {
     /// Characters, which may spell a value of any type.
     Text,

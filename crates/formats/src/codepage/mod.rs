@@ -276,11 +276,13 @@ impl CodePage {
     }
 }
 
+/// Each that has been named, with its label.
+static MADE: Mutex<Vec<(String, CodePage)>> = Mutex::new(Vec::new());
+
 impl FromStr for CodePage {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        static MADE: Mutex<Vec<(String, CodePage)>> = Mutex::new(Vec::new());
         let lower = name.to_ascii_lowercase();
         let bare =
             ["cp", "ibm-", "ibm", "ccsid"].iter().find_map(|prefix| lower.strip_prefix(prefix)).unwrap_or(&lower);
@@ -302,6 +304,19 @@ impl FromStr for CodePage {
 impl fmt::Display for CodePage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if let Self::Other(page) = self { &page.name } else { "UTF-8" })
+    }
+}
+
+impl serde::Serialize for CodePage {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let made = MADE.lock();
+        made.iter().find(|(_, page)| page == self).map_or("1208", |(label, _)| label).serialize(serializer)
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for CodePage {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
 }
 

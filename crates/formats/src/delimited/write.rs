@@ -5,6 +5,7 @@
 use arrow_array::ArrayRef;
 use longshore_core::simd::{mask_of, set_bits, vectorized};
 use longshore_core::{Batch, ColumnType, Error, Result, Strings, StringsBuilder, Table};
+use serde::{Deserialize, Serialize};
 
 use super::Dialect;
 use crate::binary::Unwritable;
@@ -14,7 +15,7 @@ use crate::text::{Conventions, Printer, with_dots};
 use crate::{CodePage, Format, Options};
 
 /// What the modifiers of Db2's EXPORT change.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Db2Style {
     /// Whether dates have hyphens.
     pub iso_dates: bool,

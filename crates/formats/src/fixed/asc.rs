@@ -1,6 +1,7 @@
 //! The layout of ASC records, from METHOD L and the modifiers.
 
 use longshore_core::{Column, ColumnType, Error, MAX_VARCHAR_LENGTH, Name, Result};
+use serde::{Deserialize, Serialize};
 
 use super::Framing;
 use super::layout::{Field, Layout, Start, Subject, Test};
@@ -11,7 +12,7 @@ use crate::text::Conventions;
 use crate::{CodePage, Options};
 
 /// What the modifiers of ASC say.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct AscOptions {
     /// The character that marks NULL, if it is not `Y`.
     pub null_mark: Option<u8>,

@@ -3,6 +3,7 @@
 //! Options that only tune the utility are passed over, and any other that is not honoured is an error.
 
 use longshore_core::{Error, Name, Result, TableName};
+use serde::{Deserialize, Serialize};
 
 use super::directions::{Directions, Route};
 use super::zos::{self, Condition, FieldSpec};
@@ -11,7 +12,7 @@ use crate::words::Words;
 use crate::{CodePage, Format, Options};
 
 /// What a statement does about the rows that a table has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Mode {
     /// It adds to them.
     Append,
@@ -22,7 +23,7 @@ pub enum Mode {
 }
 
 /// What a LOAD statement says beyond other options.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Control {
     /// What it does about existing rows.
     pub mode: Mode,
@@ -38,7 +39,7 @@ pub struct Control {
 }
 
 /// One INTO TABLE.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Clause {
     /// Its position among the tables.
     pub table: usize,

@@ -1,6 +1,7 @@
 //! What a z/OS LOAD statement says beyond the form of its records.
 
 use longshore_core::Result;
+use serde::{Deserialize, Serialize};
 
 use crate::words::Words;
 
@@ -59,7 +60,7 @@ const TUNING: &[&str] = &[
 ];
 
 /// Where the records of a statement, or of one of its parts, come from and go to.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Route {
     /// The part by range, from 1.
     pub part: Option<usize>,
@@ -72,7 +73,7 @@ pub struct Route {
 }
 
 /// What SHRLEVEL said.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "the variants are Db2's own names")]
 pub enum ShareLevel {
     None,
@@ -81,7 +82,7 @@ pub enum ShareLevel {
 }
 
 /// How a statement is to run.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Directions {
     /// The degree of PARALLEL, or 0 to have it chosen.
     pub parallel: usize,

@@ -12,6 +12,7 @@ use std::ops::Range;
 use std::str::FromStr;
 
 use longshore_core::{Error, Result};
+use serde::{Deserialize, Serialize};
 
 use super::layout::Layout;
 use crate::input::Beyond;
@@ -25,7 +26,7 @@ const LAST: u8 = 2;
 const MIDDLE: u8 = 3;
 
 /// What separates fixed records.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Framing {
     /// Line ends.
     Lines,

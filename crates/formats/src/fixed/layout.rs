@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use longshore_core::simd::{mask_of, set_bits, vectorized};
 use longshore_core::{ColumnType, Table};
+use serde::{Deserialize, Serialize};
 
 use crate::binary::{Content, Form};
 use crate::intake::selection::Mapping;
@@ -26,7 +27,7 @@ pub struct Layout {
     pub may_end_early: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Start {
     /// At this offset.
     At(usize),

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use longshore_core::{Column, ColumnType, Error, MAX_LOB_LENGTH, MAX_VARCHAR_LENGTH, Name, Result, Table, TableName};
+use serde::{Deserialize, Serialize};
 
 use super::control::{Clause, Control};
 use super::layout::{Field, Layout, Start, Subject, Test};
@@ -18,7 +19,7 @@ pub const TYPE_NOTE: &str = "longshore type ";
 const INDICATOR: &str = "DSN_NULL_IND";
 
 /// A field as the statement has it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FieldSpec {
     pub name: Name,
     start: Start,
@@ -39,7 +40,7 @@ pub struct FieldSpec {
     noted_type: Option<ColumnType>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 enum Kind {
     /// Characters or bytes, after a count of so many bytes.
     String(Form, usize),
@@ -50,14 +51,14 @@ enum Kind {
     Binary(Form, ColumnType),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Condition {
     subject: Result<Range<usize>, Name>,
     value: Literal,
     wants_equal: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 enum Literal {
     Text(String),
     Bytes(Vec<u8>),

@@ -23,6 +23,8 @@ use crate::text::default_text;
 pub struct Intake {
     /// The column.
     pub column: Column,
+    /// When the load began.
+    pub now: SystemTime,
     /// The text of its value where the input has no field for it.
     pub(crate) default: Option<String>,
     pub(crate) handling: Option<Handling>,
@@ -32,9 +34,9 @@ pub struct Intake {
 }
 
 impl Intake {
-    /// Those of some columns, in a load that starts now.
+    /// Those of some columns, under some rules.
     pub fn of_all(columns: &[Column], rules: &Rules) -> Vec<Self> {
-        let now = SystemTime::now();
+        let now = rules.now.unwrap_or_else(SystemTime::now);
         let intake = |column: &Column| {
             let default = default_text(column, now).filter(|_| column.nullable || !rules.no_defaults);
             Self {
@@ -43,6 +45,7 @@ impl Intake {
                 uses_default: rules.uses_defaults && default.is_some(),
                 column: column.clone(),
                 default,
+                now,
             }
         };
         columns.iter().map(intake).collect()

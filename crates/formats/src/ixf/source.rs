@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use longshore_core::{Column, Error, Origin, Reject, Result, Table};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use super::description::Description;
 use super::record::{self, Record, is_ixf};
@@ -43,6 +44,7 @@ pub(crate) struct Reading {
 }
 
 /// What stands among the rows, in input order.
+#[derive(Serialize, Deserialize)]
 pub(crate) enum Note {
     /// An input starts, with a description or as a later part.
     Start {
@@ -54,7 +56,7 @@ pub(crate) enum Note {
     Index(String),
 }
 
-#[derive(Default, serde::Serialize, serde::Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Seen {
     descriptions: usize,
     /// The last input, if another part is to follow it.

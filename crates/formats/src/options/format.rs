@@ -4,9 +4,10 @@ use std::path::Path;
 use std::str::FromStr;
 
 use longshore_core::{Error, Result};
+use serde::{Deserialize, Serialize};
 
 /// The form of a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Format {
     /// RFC 4180, with a comma unless the first lines show another delimiter.
     Csv,

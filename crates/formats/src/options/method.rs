@@ -4,11 +4,12 @@ use std::ops::Range;
 use std::str::FromStr;
 
 use longshore_core::{Error, MAX_COLUMNS, Name, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::words::Words;
 
 /// The field for each column that is loaded, in their order.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Method {
     /// METHOD P: by position, here from 0.
     Positions(Vec<usize>),
@@ -19,7 +20,7 @@ pub enum Method {
 }
 
 /// Where METHOD L finds a field. Offsets count from 0.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Place {
     /// Its bytes. None at all make it NULL.
     pub bytes: Range<usize>,

@@ -5,8 +5,10 @@ mod method;
 mod modifiers;
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use longshore_core::{Error, Name, Result};
+use serde::{Deserialize, Serialize};
 
 pub use self::format::{Compression, Format};
 pub use self::method::{Method, Place};
@@ -17,7 +19,7 @@ use crate::fixed::{AscOptions, Control, Framing};
 use crate::text::{Conventions, ImpliedPoint};
 
 /// What an input has for a generated column.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Handling {
     /// A cell, which is not used.
     Ignore,
@@ -28,11 +30,13 @@ pub enum Handling {
 }
 
 /// How a load fills the table's columns.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Rules {
     /// Whether Db2's lenient rules hold: strings and fractions are cut, a bad number is NULL, and a
     /// record may have any number of cells.
     pub lenient: bool,
+    /// The moment that defaults and generated columns take, unless that is the present one.
+    pub now: Option<SystemTime>,
     pub(crate) uses_defaults: bool,
     pub(crate) no_defaults: bool,
     pub(crate) identity: Option<Handling>,
@@ -45,7 +49,7 @@ pub struct Rules {
 }
 
 /// How to read or write a file. What is `None` is found out from the input's first lines.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Options {
     /// The format. IXF and Parquet are known by their first bytes, unless this says fixed records.
     pub format: Format,

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::io::{self, BufReader, Read};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Once};
+use std::sync::{Arc, Once, OnceLock};
 
 use arrow_array::ArrayRef;
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
@@ -27,12 +27,12 @@ use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
 use super::{TYPES_KEY, types};
-use crate::Options;
 use crate::delimited::{Dialect, RecordWriter};
-use crate::input::{Content, Input, Inputs, Location, Scratch};
+use crate::input::{Content, Input, Inputs, Scratch};
 use crate::intake::selection::{self, Mapping};
 use crate::intake::{Assembly, Intake};
 use crate::text::Conventions;
+use crate::{Divisible, Ending, Options, Portion};
 
 const MOST_BANDS: usize = 32;
 const MOST_ROWS: usize = 64 << 10;
@@ -55,6 +55,8 @@ pub(crate) struct ParquetSource {
     longest: Vec<Option<AtomicUsize>>,
     first: Arc<File>,
     cursor: Mutex<Cursor>,
+    /// All that it reads, on an executor.
+    portion: OnceLock<Portion>,
 }
 
 struct Cursor {
@@ -360,7 +362,7 @@ impl ParquetSource {
             file.mapped(&own, &intakes, &options)?,
         );
         let cursor = Mutex::new(Cursor { index: 0, file: first.clone(), next_group: 0, open: None, taken: 0 });
-        Ok(Self { inputs, options, intakes, own_table, longest, first, cursor })
+        Ok(Self { inputs, options, intakes, own_table, longest, first, cursor, portion: OnceLock::new() })
     }
 
     /// The table that the first input describes. With `is_read`, strings are as long as they have had to be.
@@ -372,8 +374,12 @@ impl ParquetSource {
         Some(table)
     }
 
-    fn open_later(&self, location: &Location) -> Result<Arc<File>> {
-        let (file, own, _) = File::open(Input::open(location, self.options.chunk, Content::Binary)?)?;
+    fn file(&self, index: usize) -> Result<Arc<File>> {
+        if index == 0 {
+            return Ok(self.first.clone());
+        }
+        let (file, own, _) =
+            File::open(Input::open(&self.inputs.locations[index], self.options.chunk, Content::Binary)?)?;
         file.mapped(&own, &self.intakes, &self.options)
     }
 
@@ -384,20 +390,30 @@ impl ParquetSource {
     /// Where it stands, if that is between two row groups.
     pub fn bookmark(&self) -> Option<serde_json::Value> {
         let (cursor, longest) = (self.cursor.lock(), &self.longest);
-        let (group, _) = cursor.open.as_ref().filter(|(group, next)| *next == group.splits())?;
-        Some(serde_json::json!([cursor.index, cursor.next_group, cursor.taken + group.bytes, longest]))
+        let bytes =
+            cursor.open.as_ref().map_or(Some(0), |(group, next)| (*next == group.splits()).then_some(group.bytes))?;
+        Some(serde_json::json!([cursor.index, cursor.next_group, cursor.taken + bytes, longest]))
     }
 
     /// Goes on from where another source of the same inputs stood.
     pub fn seek(&self, bookmark: serde_json::Value) -> Result<()> {
         let (index, next_group, taken, longest): (usize, _, _, Vec<Option<usize>>) =
             serde_json::from_value(bookmark).map_err(Error::refused)?;
-        let file = if index == 0 { self.first.clone() } else { self.open_later(&self.inputs.locations[index])? };
-        *self.cursor.lock() = Cursor { index, file, next_group, open: None, taken };
+        self.note_longest(longest);
+        self.go_to(index, next_group, taken)
+    }
+
+    fn go_to(&self, index: usize, next_group: usize, taken: u64) -> Result<()> {
+        let mut cursor = self.cursor.lock();
+        let file = if cursor.index == index { cursor.file.clone() } else { self.file(index)? };
+        *cursor = Cursor { index, next_group: next_group.min(file.groups()), file, open: None, taken };
+        Ok(())
+    }
+
+    fn note_longest(&self, longest: Vec<Option<usize>>) {
         for (own, known) in self.longest.iter().flatten().zip(longest.into_iter().flatten()) {
             own.fetch_max(known, Relaxed);
         }
-        Ok(())
     }
 
     /// The first rows of some row groups, and how many times more rows the inputs have.
@@ -453,13 +469,15 @@ impl Source for ParquetSource {
                 return Ok(Some(certain_split(move || self.decode(&group, split))));
             }
             cursor.taken += cursor.open.take().map_or(0, |(group, _)| group.bytes);
-            if cursor.next_group < cursor.file.groups() {
+            let (end, until) =
+                self.portion.get().map_or((self.inputs.locations.len(), None), |own| (own.inputs.end, own.until));
+            if cursor.next_group < until.map_or(cursor.file.groups(), |until| until as usize) {
                 cursor.open = Some((cursor.file.group(cursor.next_group, self.options.chunk)?.into(), 0));
                 cursor.next_group += 1;
-            } else if let Some(location) = self.inputs.locations.get(cursor.index + 1) {
+            } else if cursor.index + 1 < end {
                 *cursor = Cursor {
                     index: cursor.index + 1,
-                    file: self.open_later(location)?,
+                    file: self.file(cursor.index + 1)?,
                     next_group: 0,
                     open: None,
                     taken: 0,
@@ -475,5 +493,38 @@ impl Source for ParquetSource {
         let within =
             cursor.open.as_ref().map_or(0, |(group, next)| group.bytes / group.splits().max(1) as u64 * *next as u64);
         self.inputs.progress(cursor.index, cursor.taken + within)
+    }
+}
+
+impl Divisible for ParquetSource {
+    fn portions(&self, size: u64) -> Result<Option<Vec<Portion>>> {
+        let cuts = |index| {
+            let (file, bytes) = (self.file(index)?, self.inputs.sizes[index].unwrap_or(0).max(1));
+            let step = (file.groups() as u64 * size / bytes).max(1);
+            Ok((step..file.groups() as u64).step_by(step as usize).collect())
+        };
+        let Cursor { index, next_group, .. } = *self.cursor.lock();
+        Portion::all(&self.inputs, (index, Some(next_group as u64).filter(|&group| group > 0)), size, cuts)
+    }
+
+    fn confine(&self, portion: &Portion) -> Result<Option<u64>> {
+        self.portion.get_or_init(|| portion.clone());
+        self.go_to(portion.inputs.start, portion.after.unwrap_or(0) as usize, 0).map(|()| None)
+    }
+
+    fn ending(&self) -> Ending {
+        Ending {
+            taken: self.cursor.lock().taken,
+            notes: vec![serde_json::json!(self.longest).to_string()],
+            ..Ending::default()
+        }
+    }
+
+    fn pass(&self, portion: &Portion, ending: Ending) -> Result<()> {
+        for notes in &ending.notes {
+            self.note_longest(serde_json::from_str(notes).map_err(Error::refused)?);
+        }
+        let taken = ending.taken + portion.after.map_or(0, |_| self.cursor.lock().taken);
+        self.go_to(portion.inputs.end - 1, portion.until.map_or(usize::MAX, |until| until as usize), taken)
     }
 }

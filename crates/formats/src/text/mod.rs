@@ -23,6 +23,7 @@ mod value;
 use std::borrow::Cow;
 
 use longshore_core::simd::{mask_of, vectorized};
+use serde::{Deserialize, Serialize};
 
 pub use self::column::{ColumnBuilder, Fault, read_value};
 pub use self::infer::{Evidence, InferringBuilder, is_plain_text};
@@ -38,7 +39,7 @@ pub(crate) use self::trim::{trim_end, trim_start};
 use crate::CodePage;
 
 /// How an input spells its values.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Conventions {
     /// The decimal point.
     pub point: u8,
@@ -60,7 +61,7 @@ pub struct Conventions {
 }
 
 /// Where the point is in a number that has none.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ImpliedPoint {
     /// At its end.
     None,

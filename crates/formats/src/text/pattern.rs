@@ -6,19 +6,20 @@ use std::str::FromStr;
 
 use longshore_core::calendar::{date_of, day_number};
 use longshore_core::{Error, Result};
+use serde::{Deserialize, Serialize};
 
 use super::Problem;
 use super::moment::{Clock, MONTHS, Moment, PICO_DIGITS, Scanner};
 
 /// The form of a date, time or timestamp. Missing parts of a date are 1, and of a time 0.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pattern {
     text: String,
     /// Each element with the number of letters that stood for it.
     elements: Vec<(Element, usize)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 enum Element {
     Year,
     Month,

@@ -27,11 +27,10 @@ impl<'a> Assignment<'a> {
         table: &'a Table,
         columns: &[usize],
         kept: &[usize],
-        lenient: bool,
+        rules: &Rules,
         compile: CompileExpr,
     ) -> Result<Self> {
-        let (mut rules, mut own) = (Rules::default(), table.columns.clone());
-        rules.lenient = lenient;
+        let mut own = table.columns.clone();
         kept.iter().for_each(|&column| own[column].generated = None);
         let fields: Vec<_> = (0..own.len()).map(|column| columns.iter().position(|&given| given == column)).collect();
         let is_lacking = |(column, field): &(&Column, &Option<usize>)| {
@@ -43,7 +42,7 @@ impl<'a> Assignment<'a> {
                 column.name
             )));
         }
-        let intakes = Intake::of_all(&own, &rules);
+        let intakes = Intake::of_all(&own, rules);
         Ok(Self { generators: Generators::new(table, &intakes, compile)?, table, intakes, fields })
     }
 

@@ -4,13 +4,16 @@
 //! Only an INSERT lets others go on meanwhile.
 //! Changed rows are deleted and added again, and so move to the table's end.
 
-mod assign;
+pub(crate) mod assign;
 mod reorganize;
 mod rules;
 
 use std::path::Path;
+use std::time::SystemTime;
 
+use longshore_core::cluster::{self, Parcel};
 use longshore_core::{Batch, Changes, CompileExpr, Error, Phase, Progress, Result, Rows, Source, Table, TableName};
+use longshore_formats::Rules;
 use longshore_store::{Budget, Checked, Database, DictionaryChoice, Load, Loading, RowNumbers, Sample, Snapshot};
 
 use self::assign::Assignment;
@@ -18,6 +21,8 @@ pub use self::reorganize::redistribute;
 use self::rules::Staged;
 use crate::Resources;
 use crate::batches::{Streamed, bundled};
+use crate::cluster::Feed;
+use crate::cluster::dispatch::{Dispatch, Supply, obstacle};
 use crate::load::duplicates::first_duplicate;
 
 /// The dictionary comes from so many rows of each of the first bundles, which wait in memory meanwhile.
@@ -46,6 +51,8 @@ struct Change<'a> {
     /// If they replace the rows whose numbers they end with, the columns that stay as they are.
     kept: Option<&'a [usize]>,
     also_deleted: RowNumbers,
+    /// The same rows, if a cluster can fetch them.
+    parcels: Vec<Parcel>,
 }
 
 /// A committed edit.
@@ -114,21 +121,27 @@ impl Edit {
         EditReport { table: self.table.name.clone(), rows, changed: Changes::default(), effects: Vec::new() }
     }
 
-    /// Adds rows that have values for these columns.
-    pub fn insert(self, columns: &[usize], rows: Rows) -> Result<EditReport> {
-        self.write(columns, None, rows)
+    /// Adds rows that have values for these columns. If they are there as `parcels` too, a cluster writes them.
+    pub fn insert(self, columns: &[usize], rows: Rows, parcels: Vec<Parcel>) -> Result<EditReport> {
+        self.write(columns, None, rows, parcels)
     }
 
     /// Replaces rows. Each comes with values for `columns`, of which those for `kept` are its old ones,
     /// and then with its number.
     pub fn update(self, columns: &[usize], kept: &[usize], rows: Rows) -> Result<EditReport> {
-        self.write(columns, Some(kept), rows)
+        self.write(columns, Some(kept), rows, Vec::new())
     }
 
-    fn write(mut self, columns: &[usize], kept: Option<&[usize]>, rows: Rows) -> Result<EditReport> {
+    fn write(
+        mut self,
+        columns: &[usize],
+        kept: Option<&[usize]>,
+        rows: Rows,
+        parcels: Vec<Parcel>,
+    ) -> Result<EditReport> {
         let own = self.take_own()?;
         let (is_new, change) =
-            (own.is_none(), Change { table: &self.table, columns, kept, also_deleted: RowNumbers::new() });
+            (own.is_none(), Change { table: &self.table, columns, kept, also_deleted: RowNumbers::new(), parcels });
         let (staged, rows, changed) = self.editor.stage(own, change, rows)?;
         if staged.checked.standing.is_pending() {
             self.editor.database.table(&self.table.name)?.check_settled()?;
@@ -170,10 +183,11 @@ impl Editor {
 
     /// Writes rows to a table, or to a new one. Returns their number too, and what was changed in them.
     fn stage(&self, snapshot: Option<Snapshot>, change: Change, rows: Rows) -> Result<(Staged<'_>, u64, Changes)> {
-        let (Change { table, columns, kept, also_deleted }, progress) = (change, Progress::default());
-        let lenient = snapshot.is_some() && self.database.is_lenient()?;
+        let (Change { table, columns, kept, also_deleted, parcels }, progress) = (change, Progress::default());
+        let mut rules = Rules::default();
+        (rules.lenient, rules.now) = (snapshot.is_some() && self.database.is_lenient()?, Some(SystemTime::now()));
         let before = snapshot.as_ref().filter(|_| kept.is_some()).map(Snapshot::subset).transpose()?;
-        let assignment = Assignment::new(table, columns, kept.unwrap_or_default(), lenient, self.compile)?;
+        let assignment = Assignment::new(table, columns, kept.unwrap_or_default(), &rules, self.compile)?;
         let (mut bundles, mut head) = (bundled(rows), Vec::new());
         let sample = || {
             let most = SAMPLED_BUNDLES.min(self.budget.memory >> 26).max(1);
@@ -201,7 +215,15 @@ impl Editor {
             bundle.iter().filter(|_| kept.is_some()).for_each(|batch| loading.delete(row_numbers(batch)));
             assignment.decode(bundle)
         });
-        let (rows, changed) = self.fill(&assignment.completed(&source), &loading, &progress)?;
+        let (rows, changed) = match cluster::joined().filter(|_| !parcels.is_empty() && obstacle(table).is_none()) {
+            Some(cluster) => {
+                let (feed, supply) = (Feed::Values { columns: columns.to_vec(), rules }, Supply::Parcels(parcels));
+                let counts =
+                    Dispatch::new(cluster, &loading, feed, supply, Some(0))?.run(&mut assign::refuse, &progress)?;
+                (counts.read, counts.changed)
+            }
+            None => self.fill(&assignment.completed(&source), &loading, &progress)?,
+        };
         drop(source);
         let mut checked = loading.build(&progress)?;
         assignment.generators.advance(&mut checked.table);

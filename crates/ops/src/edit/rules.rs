@@ -103,7 +103,8 @@ impl Editor {
             }
             Ok(batch)
         });
-        let change = Change { table: &table, columns: &columns, kept: Some(&kept), also_deleted: gone };
+        let change =
+            Change { table: &table, columns: &columns, kept: Some(&kept), also_deleted: gone, parcels: Vec::new() };
         self.stage(Some(snapshot), change, Box::new(batches)).map(|(staged, ..)| staged)
     }
 

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use longshore_core::{Check, CompileExpr, Error, ForeignKey, Result, SqlCode, Table, TableName};
+use longshore_core::{Check, CompileExpr, Error, ForeignKey, Result, SqlCode, Table, TableName, cluster};
 use longshore_store::{Budget, Database, Reference, RowNumbers, Snapshot, Subset};
 
+use crate::cluster::check::{Rule, violators};
 use crate::load::duplicates::shown;
 
 /// A message shows so many different keys, from among so many rows.
@@ -109,14 +110,27 @@ impl<'a> World<'a> {
 
     pub fn orphans(&self, rows: &Subset, key: &ForeignKey) -> Result<Violation> {
         let (table, parent) = (&rows.table, self.parent(&rows.table, key)?);
-        let orphans = Reference::new(table, key, &parent.table)?.orphans(rows, &parent, self.budget)?;
+        let reference = Reference::new(table, key, &parent.table)?;
+        let orphans = match cluster::joined() {
+            Some(cluster) => violators(
+                cluster,
+                rows,
+                Rule::Refers(key.clone(), parent.pack()?.into()),
+                reference.is_collocated(table, &parent.table),
+            )?,
+            None => reference.orphans(rows, &parent, self.budget)?,
+        };
         Ok(Violation::of_foreign_key(table, key, orphans))
     }
 
     pub fn failures(&self, rows: &Subset, check: &Check) -> Result<Violation> {
         let name = qualified(&rows.table, rows.table.check_name(check));
+        let find = |condition| match cluster::joined() {
+            Some(cluster) => violators(cluster, rows, Rule::Holds(check.condition.clone()), false),
+            None => rows.failing(condition, self.budget.threads),
+        };
         let failing = (self.compile)(&rows.table, &check.condition)
-            .and_then(|condition| Ok((condition.columns().to_vec(), rows.failing(condition, self.budget.threads)?)));
+            .and_then(|condition| Ok((condition.columns().to_vec(), find(condition)?)));
         let (columns, rows) = failing.map_err(|error| error.within(format_args!("check {name}")))?;
         Ok(Violation { kind: 'K', name, definition: check.definition(), columns, rows })
     }

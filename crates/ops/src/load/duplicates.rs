@@ -10,7 +10,7 @@ use crate::integrity::exceptions;
 pub fn keep(
     checked: &Checked,
     source: &LoadSource,
-    keep: &mut dyn FnMut(&[Reject]) -> Result<()>,
+    keep: &mut (dyn FnMut(&[Reject]) -> Result<()> + Send),
     threads: usize,
     progress: &Progress,
 ) -> Result<()> {
@@ -20,18 +20,14 @@ pub fn keep(
     let in_order = |groups: &[RowGroup]| {
         let mut rejects = Vec::new();
         for group in groups {
-            rejects.append(&mut as_rejects(&checked.duplicates(group)?, &checked.table, source));
+            add_rejects(&checked.duplicates(group)?, &checked.table, source, &mut rejects);
         }
-        rejects.sort_by_key(|reject| reject.record);
+        rejects.sort_unstable_by_key(|reject| reject.record);
         Ok(rejects)
     };
-    for batches in Vec::from_iter(groups.chunk_by(RowGroup::may_share_batch)).chunks(threads) {
-        for rejects in parallel::map(threads, batches.len(), |index| in_order(batches[index]))? {
-            keep(&rejects)?;
-            progress.advance(rejects.len() as u64);
-        }
-    }
-    Ok(())
+    let batches = Vec::from_iter(groups.chunk_by(RowGroup::may_share_batch));
+    let take = |rejects: Vec<Reject>| keep(&rejects).map(|()| progress.advance(rejects.len() as u64));
+    parallel::in_order(threads, batches.len(), |index| in_order(batches[index]), take)
 }
 
 /// Moves the duplicates to an exception table. Db2 names an index by its number.
@@ -73,7 +69,12 @@ pub fn shown(batch: &Batch, columns: &[usize], row: usize) -> String {
     columns.iter().map(|column| text(column).unwrap_or("NULL".into())).collect::<Vec<_>>().join(", ")
 }
 
-fn as_rejects(Duplicates { batch, causes }: &Duplicates, table: &Table, source: &LoadSource) -> Vec<Reject> {
+fn add_rejects(
+    Duplicates { batch, causes }: &Duplicates,
+    table: &Table,
+    source: &LoadSource,
+    rejects: &mut Vec<Reject>,
+) {
     let ((records, origin), conventions) = (source.records_of(batch, table), Conventions::PLAIN);
     let describe = |key: &longshore_core::Key| {
         let printers: Vec<_> = key
@@ -91,17 +92,17 @@ fn as_rejects(Duplicates { batch, causes }: &Duplicates, table: &Table, source: 
     let keys: Vec<_> = table.keys.iter().map(describe).collect();
     let reject = |(row, &(record, key)): (usize, &(u64, usize))| {
         let ((printers, names, reason), bytes) = (&keys[key], records.get(row).to_vec());
-        let value = printers.iter().filter_map(|printer| printer.text(row)).collect::<Vec<_>>().join(", ");
+        let value = printers.iter().filter_map(|printer| printer.text(row)).reduce(|all, text| all + ", " + &text);
         Reject {
             record,
             origin: origin.clone(),
             line: None,
             column: Some(names.clone()),
-            value: Some(value),
+            value: Some(value.unwrap_or_default()),
             reason: reason.clone(),
             code: "SQL0803N",
             bytes,
         }
     };
-    causes.iter().enumerate().map(reject).collect()
+    rejects.extend(causes.iter().enumerate().map(reject));
 }

@@ -10,11 +10,12 @@ mod request;
 mod restart;
 mod router;
 mod screen;
+mod spread;
 mod standing;
 mod tables;
 mod window;
 
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use longshore_core::{Column, Cursor, Error, Phase, Progress, Result, Source, Table, Target};
 use longshore_formats::{LoadSource, Options};
@@ -50,6 +51,8 @@ struct Job<'a> {
     rejects: Rejects,
     progress: &'a Progress,
     start: Instant,
+    /// Where it has run.
+    notes: Vec<String>,
 }
 
 /// Runs a load. If it fails, every table and file is as it was.
@@ -77,7 +80,7 @@ fn open(
     columns: &[Option<&[Column]>],
 ) -> Result<LoadSource> {
     let mut format = Options { chunk, ..request.format.clone() };
-    format.rules.lenient = request.lenient.unwrap_or(is_lenient);
+    (format.rules.lenient, format.rules.now) = (request.lenient.unwrap_or(is_lenient), Some(SystemTime::now()));
     match cursor {
         Some(open) => LoadSource::of_cursor(open()?, &format, columns[0]),
         None => LoadSource::open(request.inputs.clone(), format, columns),
@@ -150,6 +153,7 @@ fn run((request, cursor): Feed, further: Vec<Feed>, progress: &Progress) -> Resu
         rejects: Rejects::new(request, source.rejects_format.extension())?,
         progress,
         start,
+        notes: Vec::new(),
     };
     match &request.into {
         Destination::Live(server, name, writing) => {
@@ -223,7 +227,14 @@ impl Job<'_> {
             elapsed: self.start.elapsed(),
             threads: self.budget.threads,
             deleted: 0,
-            notes: self.source.cursor().map(|cursor| cursor.notes.clone()).unwrap_or_default(),
+            notes: self
+                .source
+                .cursor()
+                .into_iter()
+                .flat_map(|cursor| &cursor.notes)
+                .chain(&self.notes)
+                .cloned()
+                .collect(),
             left_out: Vec::new(),
             read_again: Vec::new(),
             beside: Vec::new(),

@@ -92,6 +92,11 @@ impl Rejects {
         (self.count, self.on_rejects) = (0, request.on_rejects.clone());
     }
 
+    /// The number of records past which the load fails at once.
+    pub fn most(&self) -> Option<u64> {
+        if let Some(RejectLimit::Records(most)) = self.limit { Some(most) } else { None }
+    }
+
     /// Begins with the rejects of a load that has stopped.
     pub fn restore(&mut self, saved: SavedRejects, folder: &Path, count: u64) -> Result<()> {
         self.count = count;

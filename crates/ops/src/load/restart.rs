@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::{DictionaryOption, Job, LoadRequest};
+use crate::cluster::dispatch::Dispatch;
 use crate::generate::{Generators, Made};
 
 /// Without a SAVECOUNT, the least time between two points.
@@ -114,7 +115,7 @@ pub fn terminate(path: &Path, table: &TableName) -> Result<usize> {
     loads.iter().try_for_each(|(load, _)| discard(&database, &load.id)).map(|()| loads.len())
 }
 
-fn input_names(request: &LoadRequest) -> Vec<String> {
+pub(super) fn input_names(request: &LoadRequest) -> Vec<String> {
     let name = |input: &Location| match input {
         Location::Path(path) => std::path::absolute(path).unwrap_or(path.clone()).display().to_string(),
         other => other.name(),
@@ -253,7 +254,7 @@ impl Job<'_> {
         (database, name): (&'d Database, &TableName),
         points: &mut Points<'d>,
         source: &dyn Source,
-        (loading, generators): (&Loading, &Generators),
+        (loading, generators, creates): (&Loading, &Generators, bool),
     ) -> Result<Counts> {
         let (request, reader, progress): (_, _, &Progress) = (self.request, self.source, self.progress);
         progress.begin(Phase::Load);
@@ -271,13 +272,25 @@ impl Job<'_> {
             points.resumed = counts;
         }
         let (mut counts, mut cost) = (points.resumed, Duration::ZERO);
+        let mut dispatch = self.dispatch(loading, generators.table(), (1, creates))?;
         loop {
             let interval = request.savecount.map_or((cost * PATIENCE[0]).max(USUAL_INTERVAL), |_| cost * PATIENCE[1]);
             let (due, rows) = (Instant::now() + interval, counts.read.saturating_add(request.savecount.unwrap_or(0)));
             let is_due = &|| Instant::now() >= due && progress.counters().2 >= rows && reader.bookmark().is_some();
             let stretch = Stretch { source, is_due, has_begun: false.into(), has_ended: false.into() };
-            counts = self.run_after(counts, &stretch, loading, self.budget.threads)?;
-            if stretch.has_ended.into_inner() {
+            match &mut dispatch {
+                Some(dispatch) => loop {
+                    counts = dispatch.run_some(counts, &mut |rejects| self.rejects.keep(rejects), progress)?;
+                    let (done, total) = source.progress();
+                    progress.set(done, total);
+                    if dispatch.is_done() || is_due() {
+                        break;
+                    }
+                },
+                None => counts = self.run_after(counts, &stretch, loading, self.budget.threads)?,
+            }
+            if dispatch.as_ref().map_or(stretch.has_ended.into_inner(), Dispatch::is_done) {
+                self.notes.extend(dispatch.as_ref().map(Dispatch::note));
                 return self.check_end().map(|()| counts);
             }
             let (start, written) = (Instant::now(), Some(loading.written()?));

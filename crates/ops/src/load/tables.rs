@@ -117,8 +117,17 @@ impl Job<'_> {
             take_turn: &|table| loadings[table].take_turn(),
         };
         let counts = match points.fingerprint {
-            Some(_) => self.run_with_points((database, &names[0]), points, rows, (&loadings[0], &generators[0]))?,
-            None => self.fill(rows, &loadings)?,
+            Some(_) => {
+                self.run_with_points((database, &names[0]), points, rows, (&loadings[0], &generators[0], is_new[0]))?
+            }
+            None => match self.dispatch(&loadings[0], generators[0].table(), (names.len(), is_new[0]))? {
+                Some(mut dispatch) => {
+                    self.progress.begin(Phase::Load);
+                    self.notes.push(dispatch.note());
+                    dispatch.run(&mut |rejects| self.rejects.keep(rejects), self.progress)?
+                }
+                None => self.fill(rows, &loadings)?,
+            },
         };
         self.judge(counts)?;
         let replaces = super::parts::replaces_any(request, &self.further);

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use longshore_core::{Column, Error, Generator, IoContext, Name, Result, Table, TableName};
+use longshore_core::{Column, Error, ForeignKey, Generator, IoContext, Name, Result, Table, TableName};
 use longshore_formats::input::Location;
 use longshore_formats::{Format, LoadSource, Options, Words};
 use longshore_pipeline::StagedFile;
@@ -13,6 +13,7 @@ use super::Languages;
 
 const LIST: &str = "db2move.lst";
 const SCRIPT: &str = "schema.sql";
+const HEADING: &str = "-- Written by Longshore. Names in quotes are meant as they are spelled.";
 
 /// How the data files of a move are read and written. Generated values are data like any other.
 pub fn options(format: Format) -> Result<Options> {
@@ -63,6 +64,21 @@ fn named(file: &Path) -> Option<(TableName, PathBuf)> {
     Some((TableName { schema: Name::from_label(schema), name: Name::from_label(name) }, file.into()))
 }
 
+/// db2look quotes every name, and those in upper case are the plain ones of its database.
+fn unquote(Table { name, columns, keys, foreign_keys, checks, .. }: &mut Table) {
+    let mut names = vec![&mut name.schema, &mut name.name];
+    names.extend(columns.iter_mut().map(|column| &mut column.name));
+    names.extend(
+        keys.iter_mut().flat_map(|key| &mut key.name).chain(checks.iter_mut().flat_map(|check| &mut check.name)),
+    );
+    for ForeignKey { name, parent, parent_columns, .. } in foreign_keys {
+        names.extend(name.iter_mut().chain([&mut parent.schema, &mut parent.name]).chain(parent_columns));
+    }
+    for name in names.into_iter().filter(|name| name.spelling() == name.folded()) {
+        *name = Name::from_catalog(name.spelling());
+    }
+}
+
 pub fn inventory(folder: &Path, is_wanted: Wanted, languages: Languages) -> Result<Inventory> {
     let mut files = fs::read_dir(folder)
         .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>())
@@ -71,7 +87,11 @@ pub fn inventory(folder: &Path, is_wanted: Wanted, languages: Languages) -> Resu
     let is_script = |file: &&PathBuf| {
         file.extension().is_some_and(|own| ["sql", "ddl"].iter().any(|known| own.eq_ignore_ascii_case(known)))
     };
-    let (mut tables, others) = (languages.define)(&Vec::from_iter(files.iter().filter(is_script).cloned()))?;
+    let scripts = Vec::from_iter(files.iter().filter(is_script).cloned());
+    let (mut tables, others) = (languages.define)(&scripts)?;
+    if !scripts.iter().any(|script| longshore_core::read_script(script).is_ok_and(|text| text.starts_with(HEADING))) {
+        tables.iter_mut().for_each(unquote);
+    }
     let (mut inventory, defined) = (Inventory { others, ..Inventory::default() }, tables.len());
     let data = if folder.join(LIST).exists() {
         listed(folder)?
@@ -172,7 +192,10 @@ pub fn describe(folder: &Path, tables: &[&Table], format: Format) -> Result<()> 
             position + 1
         )
     };
-    for (name, text) in [(SCRIPT, String::from_iter(script)), (LIST, tables.iter().enumerate().map(line).collect())] {
+    for (name, text) in [
+        (SCRIPT, format!("{HEADING}\n{}", String::from_iter(script))),
+        (LIST, tables.iter().enumerate().map(line).collect()),
+    ] {
         let mut file = StagedFile::create(folder.join(name))?;
         file.write(text.as_bytes()).and_then(|()| file.finish())?;
     }

@@ -144,7 +144,7 @@ impl Place {
             Some(condition) => Box::new(rows.map(move |batch| satisfying(batch?, &*condition))),
             None => rows,
         };
-        Ok(cursor_of(self.name(), own, rows))
+        Ok(cursor_of(self.name(), own, rows, Vec::new()))
     }
 
     pub(super) fn has_rows(&self, table: &Described) -> Result<bool> {

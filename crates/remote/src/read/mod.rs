@@ -1,13 +1,15 @@
 //! Reading a query on several connections, each of which takes one range after another.
 
+mod parcel;
 mod shape;
 mod split;
 
 use std::sync::{Arc, mpsc};
 
-use longshore_core::{Batch, Column, Cursor, Error, Name, Result, Table, TableName};
+use longshore_core::{Batch, Column, Cursor, Error, Name, Result, Table, TableName, cluster};
 use parking_lot::Mutex;
 
+pub use self::parcel::read_parcel;
 use self::shape::Shape;
 use self::split::{Range, Split, Splitter};
 use crate::connection::Connection;
@@ -32,6 +34,8 @@ pub struct Reading {
 struct Streams {
     batches: mpsc::Receiver<Result<Option<Batch>>>,
     running: usize,
+    /// Keeps the snapshot that executors read.
+    _keeper: Option<Box<dyn Connection>>,
 }
 
 impl Iterator for Streams {
@@ -73,6 +77,10 @@ pub(crate) fn expected_rows(connection: &mut dyn Connection, table: &str) -> Opt
     Splitter { connection, shape, most: 1 }.rows(shape.first_table.as_ref()?).ok()?
 }
 
+fn enter_snapshot(connection: &mut dyn Connection, id: &str) -> Result<()> {
+    connection.execute(&format!("{SHARED}; SET TRANSACTION SNAPSHOT '{}'", id.replace('\'', "")))
+}
+
 impl Server {
     /// Has every later query see the rows as they are now, if the server can. Returns whether it can.
     pub fn hold_snapshot(&self) -> Result<bool> {
@@ -102,9 +110,7 @@ impl Server {
             };
             connection.begin()?;
             match &snapshot {
-                Some(id) => {
-                    connection.execute(&format!("{SHARED}; SET TRANSACTION SNAPSHOT '{}'", id.replace('\'', "")))?
-                }
+                Some(id) => enter_snapshot(&mut *connection, id)?,
                 None if shares && self.dialect == Dialect::Postgres => {
                     connection.execute(SHARED)?;
                     snapshot = connection.value("SELECT pg_catalog.pg_export_snapshot()", &[])?;
@@ -131,8 +137,10 @@ pub fn read(server: &Arc<Server>, query: &str, reading: &Reading) -> Result<Curs
         own if dialect.is_db2() => own.clone(),
         _ => String::new(),
     };
+    let cores = cluster::joined().map(|cluster| cluster.cores()).transpose()?;
+    let readers = cores.map_or(reading.streams, |cores| cores.max(reading.streams).max(2));
     let (fields, Split { ranges, note, expected_rows }) = server.with(|connection| {
-        let (fields, most) = (connection.describe(&shape.body)?, reading.streams as u64 * RANGES_PER_STREAM);
+        let (fields, most) = (connection.describe(&shape.body)?, readers as u64 * RANGES_PER_STREAM);
         let whole = || Split {
             ranges: vec![Range { query: shape.body.clone(), bounds: Vec::new() }],
             note: None,
@@ -140,16 +148,23 @@ pub fn read(server: &Arc<Server>, query: &str, reading: &Reading) -> Result<Curs
         };
         Ok((
             fields,
-            if reading.streams > 1 {
+            if readers > 1 {
                 Splitter { connection, shape: &shape, most }.split(reading.split_by.as_deref())?
             } else {
                 whole()
             },
         ))
     })?;
-    let (connections, _) = server.begin(reading.streams.min(ranges.len()), ranges.len() > 1)?;
+    // A query that is one range may change from run to run, so it is not read again after its sample.
+    let is_shared = cores.is_some() && ranges.len() > 1;
+    let (mut connections, snapshot) =
+        server.begin(reading.streams.min(ranges.len()) + usize::from(is_shared), ranges.len() > 1)?;
+    let keeper = (is_shared && connections.len() > 1).then(|| connections.remove(0));
+    let parcel = |range| parcel::of(server, snapshot.as_ref(), &shape, range);
+    let parcels = ranges.iter().filter(|_| keeper.is_some()).map(parcel).collect::<Result<_>>()?;
     let mut notes = Vec::from_iter(note.map(|note| match ranges.len() {
         1 => format!("Read as one stream, as {note}"),
+        count if keeper.is_some() => format!("Read in {count} ranges {note}"),
         count => format!("Read in {count} ranges {note}, on {} connections", connections.len()),
     }));
     if ranges.len() > 1 && dialect != Dialect::Postgres {
@@ -157,9 +172,29 @@ pub fn read(server: &Arc<Server>, query: &str, reading: &Reading) -> Result<Curs
             "The source has no snapshot to share, so the ranges agree only if nothing changed it meanwhile".into(),
         );
     }
+    let streams = start(server, connections, ranges, fields.clone(), shape.ending)?;
+    Ok(Cursor {
+        name: server.address.to_string(),
+        table: Table::new(TableName::unqualified(Name::plain("RESULT")), columns_of(&fields)),
+        natives: fields.into_iter().map(|field| field.native).collect(),
+        rows: Box::new(Streams { _keeper: keeper, ..streams }),
+        expected_rows,
+        notes,
+        watcher: None,
+        parcels,
+    })
+}
+
+/// Has each connection read one range after another, on a thread of its own.
+fn start(
+    server: &Arc<Server>,
+    connections: Connections,
+    ranges: Vec<Range>,
+    fields: Vec<Field>,
+    ending: String,
+) -> Result<Streams> {
     let (sender, batches) = mpsc::sync_channel(connections.len());
-    let (running, shared) =
-        (connections.len(), Arc::new((Mutex::new(ranges.into_iter()), fields.clone(), shape.ending)));
+    let (running, shared) = (connections.len(), Arc::new((Mutex::new(ranges.into_iter()), fields, ending)));
     for mut connection in connections {
         let (sender, shared, server) = (sender.clone(), shared.clone(), server.clone());
         let stream = move || {
@@ -178,13 +213,5 @@ pub fn read(server: &Arc<Server>, query: &str, reading: &Reading) -> Result<Curs
         };
         std::thread::Builder::new().spawn(stream).map_err(|error| Error::io("start a thread", error))?;
     }
-    Ok(Cursor {
-        name: server.address.to_string(),
-        table: Table::new(TableName::unqualified(Name::plain("RESULT")), columns_of(&fields)),
-        natives: fields.into_iter().map(|field| field.native).collect(),
-        rows: Box::new(Streams { batches, running }),
-        expected_rows,
-        notes,
-        watcher: None,
-    })
+    Ok(Streams { batches, running, _keeper: None })
 }

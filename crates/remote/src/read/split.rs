@@ -2,6 +2,7 @@
 //! whatever the bounds are, each row is in exactly one.
 
 use longshore_core::{Error, Result};
+use serde::{Deserialize, Serialize};
 
 use super::shape::{FirstTable, Shape};
 use crate::connection::Connection;
@@ -13,7 +14,7 @@ const LEAST: (u64, u64) = (64, 5000);
 const SAMPLED_ROWS: f64 = 50_000.0;
 
 /// A query for some of the rows.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Range {
     pub query: String,
     pub bounds: Vec<String>,

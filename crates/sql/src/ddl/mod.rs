@@ -11,6 +11,7 @@ mod view;
 
 use std::time::Duration;
 
+use datafusion::sql::sqlparser::tokenizer::Token;
 use longshore_core::{Error, Result};
 use longshore_store::Database;
 
@@ -75,6 +76,14 @@ pub fn execute(mut words: Words, session: &mut Session) -> Result<Option<String>
         }
         words.end().and_then(|()| Database::open_or_create(&session.database)?.set_lenient(lenient))?;
         Some(format!("Loads are now {} by default", if lenient { "lenient" } else { "exact" }))
+    } else if words.take("ALTER DATABASE SET STORAGE") {
+        let Some(Token::SingleQuotedString(place)) = words.peek() else {
+            return words.expected("a folder or s3://… in single quotes");
+        };
+        words.advance();
+        words.end()?;
+        let place = Database::open_or_create(&session.database)?.set_storage(place)?;
+        Some(format!("Tables now keep their files in {}", place.display()))
     } else if words.sees(&["DROP TABLE", "DROP VIEW", "CREATE SCHEMA", "DROP SCHEMA"]) {
         Some(create_or_drop(words, session)?)
     } else {

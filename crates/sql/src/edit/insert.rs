@@ -37,21 +37,21 @@ pub fn insert(mut words: Words, session: &mut Session) -> Result<Outcome> {
             || Error::refused(format!("{values} values are given for the columns ({})", table.column_list(&columns)));
         (columns.len() == values).then(|| columns.clone()).ok_or_else(mismatch)
     };
-    let (columns, rows): (_, Rows) = match rows_of_values(words)? {
+    let (columns, rows, parcels): (_, Rows, _) = match rows_of_values(words)? {
         Some(rows) => {
             let columns = columns_for(rows[0].len())?;
             if let Some(row) = rows.iter().find(|row| row.len() != rows[0].len()) {
                 return row[0].refuse("the rows of VALUES differ in length");
             }
             let batch = batch_of(&rows, &Vec::from_iter(columns.iter().map(|&at| &table.columns[at])), session)?;
-            (columns, Box::new([Ok(batch)].into_iter()))
+            (columns, Box::new([Ok(batch)].into_iter()), Vec::new())
         }
         None => {
-            let (columns, rows) = session.rows(&words.rest())?;
-            (columns_for(columns.len())?, rows)
+            let (columns, rows, parcels) = session.rows(&words.rest())?;
+            (columns_for(columns.len())?, rows, parcels)
         }
     };
-    let report = edit.insert(&columns, rows)?;
+    let report = edit.insert(&columns, rows, parcels)?;
     Ok(session.tell("Inserted", &report))
 }
 

@@ -86,14 +86,18 @@ pub fn create_from(
     define: impl FnOnce(Vec<Column>, &mut Session) -> Result<Table>,
     session: &mut Session,
 ) -> Result<String> {
-    let (mut columns, rows) = session.rows(&query.rest())?;
+    let (mut columns, rows, parcels) = session.rows(&query.rest())?;
     if !names.is_empty() && names.len() != columns.len() {
         return Err(Error::refused(format!("{} columns are named, and the query has {}", names.len(), columns.len())));
     }
     columns.iter_mut().zip(names).for_each(|(column, name)| column.name = name);
     let table = define(columns, session)?;
     let (all, rows) = (Vec::from_iter(0..table.columns.len()), Box::new(rows.take_while(move |_| has_data)));
-    let report = Edit::of_new_table(&session.database, table, session.resources, compile)?.insert(&all, rows)?;
+    let report = Edit::of_new_table(&session.database, table, session.resources, compile)?.insert(
+        &all,
+        rows,
+        if has_data { parcels } else { Vec::new() },
+    )?;
     Ok(format!("Created table {} with {}", report.table, counted(report.rows)))
 }
 

@@ -15,6 +15,7 @@ use longshore_core::{Batch, Column, ColumnType, MAX_LOB_LENGTH, Values, decfloat
 
 pub const TEXT: ColumnType = ColumnType::Clob(MAX_LOB_LENGTH);
 
+/// Any error as one of DataFusion's.
 pub fn external(error: impl std::error::Error + Send + Sync + 'static) -> DataFusionError {
     DataFusionError::External(error.into())
 }

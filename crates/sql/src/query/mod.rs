@@ -1,9 +1,11 @@
 //! Running a query on DataFusion.
 //!
 //! `syntax` turns Db2's SQL into DataFusion's, and `relations` finds what it names. The `rules` make the
-//! plan exact, `optimize` makes it quick, and `scan` reads the store.
+//! plan exact, `optimize` makes it quick, and `scan` reads the store. On a cluster it is `distributed`.
 
 mod arrays;
+mod broadcast;
+pub mod distributed;
 mod expression;
 mod memory;
 mod names;
@@ -24,6 +26,7 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::display::DisplayableExecutionPlan;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use futures::StreamExt;
+use longshore_core::cluster::{Parcel, encode};
 use longshore_core::{Batch, Column, ColumnType, Error, Name, Result, Strings, Values};
 use longshore_store::Budget;
 use tokio::runtime::Runtime;
@@ -48,6 +51,8 @@ pub struct Query {
     logical: LogicalPlan,
     physical: Arc<dyn ExecutionPlan>,
     runtime: Arc<Runtime>,
+    /// Its result, if it has run on a cluster.
+    kept: Option<Box<dyn distributed::Kept>>,
 }
 
 pub fn execute(statement: &Statement, session: &Session, sink: &mut dyn ResultSink) -> Result<()> {
@@ -92,8 +97,10 @@ impl Query {
         let (plan, headings) = relations.plan(statement)?;
         let Relations { mut state, runtime, budget, .. } = relations;
         state.mark_start_execution();
+        let cluster = distributed::prepare(&plan, &mut state)?;
         let (logical, largest_build) = optimize::optimize(&plan, &mut state).map_err(failure)?;
-        let threads = if state::keeps_load_order(&plan) { 1 } else { budget.threads };
+        let (is_ordered, mut kept) = (state::keeps_load_order(&plan), None);
+        let threads = if is_ordered { 1 } else { budget.threads };
         let mut attempt = |method| {
             // The tasks of an attempt that has failed give their memory back a moment later.
             let pool = &state.runtime_env().memory_pool;
@@ -101,9 +108,15 @@ impl Query {
                 std::thread::sleep(std::time::Duration::from_millis(1));
             }
             state::set_methods(&mut state, Budget { threads, ..budget }, method, largest_build);
-            runtime.block_on(first_rows(&logical, &mut state, runs))
+            runtime.block_on(async {
+                let (physical, mut batches) = match cluster {
+                    Some(cluster) => cluster.start(&logical, &mut state, is_ordered, runs.then_some(&mut kept)).await?,
+                    None => start(&logical, &mut state, runs).await?,
+                };
+                Ok::<_, DataFusionError>((physical, batches.next().await.transpose()?, batches))
+            })
         };
-        let is_shared = threads > SHARED_BUILD.0 && largest_build > SHARED_BUILD.1;
+        let is_shared = cluster.is_some() || threads > SHARED_BUILD.0 && largest_build > SHARED_BUILD.1;
         let (physical, first, rest) =
             match attempt(if is_shared { JoinMethod::SharedHash } else { JoinMethod::Hash }) {
                 // Hash tables are whole before a join gives a row, so it is not too late for one that spills.
@@ -123,7 +136,21 @@ impl Query {
             let nullable = plan.schema().field(position).is_nullable() || ColumnType::declared_in(field).is_none();
             Column { nullable, ..Column::new(Name::from_label(heading), if overflows { arrays::TEXT } else { ty }) }
         };
-        Ok(Self { columns: headings.iter().enumerate().map(column).collect(), first, rest, logical, physical, runtime })
+        Ok(Self {
+            columns: headings.iter().enumerate().map(column).collect(),
+            first,
+            rest,
+            logical,
+            physical,
+            runtime,
+            kept,
+        })
+    }
+
+    /// Its rows as executors can fetch them, for as long as it lives.
+    pub fn parcels(&self) -> Result<Vec<Parcel>> {
+        let types = Vec::from_iter(self.columns.iter().map(|column| column.ty));
+        self.kept.iter().flat_map(|kept| kept.parts()).map(|part| encode(&(&types, part)).map(Parcel::Answer)).collect()
     }
 
     fn plans(&self, has_run: bool, is_verbose: bool) -> String {
@@ -147,17 +174,17 @@ async fn physical_plan(
     Ok(physical)
 }
 
-async fn first_rows(
+async fn start(
     plan: &LogicalPlan,
     state: &mut SessionState,
     runs: bool,
-) -> datafusion::error::Result<(Arc<dyn ExecutionPlan>, Option<RecordBatch>, SendableRecordBatchStream)> {
+) -> datafusion::error::Result<(Arc<dyn ExecutionPlan>, SendableRecordBatchStream)> {
     let physical = physical_plan(plan, state).await?;
-    let mut batches = match runs {
+    let batches = match runs {
         true => execute_stream(physical.clone(), state.task_ctx())?,
         false => Box::pin(datafusion::physical_plan::EmptyRecordBatchStream::new(physical.schema())),
     };
-    Ok((physical, batches.next().await.transpose()?, batches))
+    Ok((physical, batches))
 }
 
 impl Iterator for Query {
@@ -170,7 +197,8 @@ impl Iterator for Query {
     }
 }
 
-fn failure(error: DataFusionError) -> Error {
+/// One of DataFusion's errors as Longshore's.
+pub fn failure(error: DataFusionError) -> Error {
     match error.find_root() {
         DataFusionError::ResourcesExhausted(detail) => Error::refused(format!(
             "the query needs more than --memory allows: {}",

@@ -39,11 +39,16 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(budget: Budget) -> Result<Self> {
-        longshore_store::keep_pages(budget.memory / POOL_SHARE);
-        let budget = Budget { memory: budget.memory - budget.memory / POOL_SHARE, ..budget };
+        let budget = share_with_pages(budget);
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(budget.threads).build()?;
         Ok(Self { state: new_state(budget)?, runtime: runtime.into() })
     }
+}
+
+/// Gives some of the memory to pages that are read again, and returns the rest.
+pub fn share_with_pages(budget: Budget) -> Budget {
+    longshore_store::keep_pages(budget.memory / POOL_SHARE);
+    Budget { memory: budget.memory - budget.memory / POOL_SHARE, ..budget }
 }
 
 pub fn new_state(budget: Budget) -> Result<SessionState> {

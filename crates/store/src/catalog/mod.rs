@@ -12,6 +12,7 @@ use longshore_core::{Error, ErrorKind, Result, Table};
 use parking_lot::Mutex;
 use roaring::RoaringBitmap;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
+use serde::{Deserialize, Serialize};
 
 use crate::dictionary::table::DictionaryInfo;
 use crate::keys::RunInfo;
@@ -56,6 +57,7 @@ pub struct TableState {
     pub children: Vec<String>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct SegmentState {
     pub info: SegmentInfo,
     pub first_row: u64,

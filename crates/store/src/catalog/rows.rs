@@ -45,12 +45,12 @@ impl Session<'_> {
         self.0.prepare_cached(query)?.query_map(parameters, read)?.collect()
     }
 
-    pub fn setting(&self, name: &str) -> Sql<Option<u32>> {
+    pub fn setting<T: DeserializeOwned>(&self, name: &str) -> Sql<Option<T>> {
         Ok(self.all("SELECT value FROM settings WHERE name = ?", [name], unsealed)?.pop())
     }
 
-    pub fn set(&self, name: &str, value: u32) -> Sql<()> {
-        self.0.execute("REPLACE INTO settings VALUES (?, ?)", params![name, sealed(&value)?]).map(drop)
+    pub fn set(&self, name: &str, value: &impl Serialize) -> Sql<()> {
+        self.0.execute("REPLACE INTO settings VALUES (?, ?)", params![name, sealed(value)?]).map(drop)
     }
 
     pub fn views(&self) -> Sql<Vec<View>> {
@@ -206,11 +206,14 @@ impl Session<'_> {
              FROM segments WHERE table_id = ? ORDER BY first_row",
             [id],
             |row| {
+                let name: String = row.get(0)?;
+                let (file, records_before) = name.split_once('+').unwrap_or((&name, "0"));
                 let info = SegmentInfo {
-                    file: row.get(0)?,
+                    file: file.into(),
                     dictionary: row.get(1)?,
                     rows: number(row, 2)?,
                     bytes: number(row, 3)?,
+                    records_before: records_before.parse().map_err(fault)?,
                 };
                 Ok(SegmentState {
                     info,
@@ -292,7 +295,7 @@ impl Session<'_> {
         let values = params![
             id,
             first_row as i64,
-            info.file,
+            if info.records_before == 0 { info.file.clone() } else { format!("{}+{}", info.file, info.records_before) },
             info.dictionary,
             info.rows as i64,
             info.bytes as i64,

@@ -52,6 +52,16 @@ impl TableDictionary {
         Self { path, extents: OnceLock::new(), columns: (0..columns).map(|_| OnceLock::new()).collect() }
     }
 
+    /// The one in a file of a folder, or none.
+    pub fn named(folder: &Path, file: Option<&str>, columns: usize) -> Self {
+        file.map_or_else(|| Self::none(columns), |file| Self::at(folder.join(file), columns))
+    }
+
+    /// The name of its file, unless it is none.
+    pub fn file_name(&self) -> Option<String> {
+        self.path.file_name().map(|name| name.to_string_lossy().into_owned())
+    }
+
     /// No dictionary: every page is on its own.
     pub fn none(columns: usize) -> Self {
         Self::of(PathBuf::new(), (0..columns).map(|_| ColumnDictionary::default()).collect())

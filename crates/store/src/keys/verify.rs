@@ -8,13 +8,18 @@ use std::sync::Arc;
 
 use longshore_core::{Result, Table, parallel};
 use parking_lot::Mutex;
-use roaring::RoaringTreemap;
+use roaring::{MultiOps, RoaringTreemap};
 
 use super::{Entry, hash};
 use crate::segment::{RowGroup, Segment};
 
-/// A row's number, and its position among the suspects.
-type Suspect = (u64, usize);
+/// Suspects are judged in lots of about so many.
+const LOT: usize = 64 << 10;
+
+/// A row group, and the positions in it of the suspects that it holds.
+type Holder = (RowGroup, Vec<u32>);
+/// Which holder has a suspect, and which of its suspects that is. A deleted row has no seat.
+type Seat = Option<(u32, u32)>;
 
 /// A row that shares a key's value with others. The earliest of them names the value.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -52,77 +57,90 @@ impl<'a> Verdicts<'a> {
 
     /// Compares suspects, which come grouped by hash and in row order within each group.
     pub fn check(&self, key: usize, suspects: &[Entry], threads: usize) -> Result<()> {
-        let mut by_row: Vec<Suspect> =
-            suspects.iter().enumerate().map(|(suspect, entry)| (entry.row, suspect)).collect();
-        by_row.sort_unstable();
-        let groups = self.groups_of(&by_row)?;
+        let (holders, seats) = self.locate(suspects)?;
         let columns: Vec<_> =
             self.table.keys[key].columns.iter().map(|&column| (column, self.table.columns[column].ty)).collect();
-        let identities = parallel::map(threads, groups.len(), |index| {
-            let (group, rows) = &groups[index];
-            let first = group.row_numbers().start;
+        let stored = parallel::map(threads, holders.len(), |index| {
+            let (group, rows) = &holders[index];
+            if rows.is_empty() {
+                return Ok(None);
+            }
             // A batch's rows are numbered partition by partition, so only their records say which came first.
-            let records = (first >= self.first_new_row && self.table.partitions > 1)
+            let records = (group.row_numbers().start >= self.first_new_row && self.table.partitions > 1)
                 .then(|| group.record_numbers())
                 .transpose()?;
-            Ok((
-                hash::identities(&group.read_all_rows(&columns)?, rows.iter().map(|(row, _)| (row - first) as usize)),
-                records,
-            ))
+            let identities = hash::identities(&group.read_all_rows(&columns)?, rows.iter().map(|&row| row as usize));
+            Ok(Some((identities, records)))
         })?;
+        let described = |(entry, seat): (&Entry, &Seat)| {
+            let (holder, place) = seat.map(|(holder, place)| (holder as usize, place as usize))?;
+            let (identities, records) = stored[holder].as_ref()?;
+            let record = records.as_ref().map(|records| records[holders[holder].1[place] as usize]);
+            Some((identities.get(place), record.map_or(entry.row, |record| self.first_new_row + record), entry.row))
+        };
 
-        let mut identity_of = vec![None; suspects.len()];
-        for ((group, rows), (identities, records)) in groups.iter().zip(&identities) {
-            let first = group.row_numbers().start;
-            for (&(row, suspect), identity) in rows.iter().zip(identities.iter()) {
-                let rank = records.as_ref().map_or(row, |records| self.first_new_row + records[(row - first) as usize]);
-                identity_of[suspect] = (!group.is_deleted((row - first) as usize)).then_some((identity, rank));
-            }
-        }
+        // A lot ends where a hash does.
+        let start_of = |lot: usize| match suspects.get(lot * LOT) {
+            Some(first) => suspects[..lot * LOT].partition_point(|entry| entry.hash != first.hash),
+            None => suspects.len(),
+        };
         let only_key = self.table.enforced_keys().count() == 1;
-        let (mut identity_of, mut live) = (identity_of.into_iter(), Vec::new());
-        let (mut removed, mut pending) = (Vec::new(), self.pending.lock());
-        for alike in suspects.chunk_by(|a, b| a.hash == b.hash) {
-            live.clear();
-            live.extend(
-                alike
-                    .iter()
-                    .zip(&mut identity_of)
-                    .filter_map(|(entry, identity)| identity.map(|(identity, rank)| (identity, rank, entry.row))),
-            );
-            live.sort_unstable();
-            for equal in live.chunk_by(|a, b| a.0 == b.0).filter(|equal| equal.len() > 1) {
-                if only_key {
-                    let going = if self.updating.is_some() { &equal[..equal.len() - 1] } else { &equal[1..] };
-                    removed.extend(going.iter().map(|&(.., row)| row));
-                } else {
-                    pending.extend(equal.iter().map(|&(_, rank, row)| Clash { rank, row, key, earliest: equal[0].2 }));
+        let lots = parallel::map(threads, suspects.len().div_ceil(LOT), |lot| {
+            let lot = start_of(lot)..start_of(lot + 1);
+            let mut known =
+                Vec::from_iter(suspects[lot.clone()].iter().zip(&seats[lot.clone()]).map(described)).into_iter();
+            let (mut live, mut removed, mut pending) = (Vec::new(), Vec::new(), Vec::new());
+            for alike in suspects[lot].chunk_by(|a, b| a.hash == b.hash) {
+                live.clear();
+                live.extend(known.by_ref().take(alike.len()).flatten());
+                live.sort_unstable();
+                for equal in live.chunk_by(|a, b| a.0 == b.0).filter(|equal| equal.len() > 1) {
+                    if only_key {
+                        let going = if self.updating.is_some() { &equal[..equal.len() - 1] } else { &equal[1..] };
+                        removed.extend(going.iter().map(|&(.., row)| row));
+                    } else {
+                        pending.extend(equal.iter().map(|&(_, rank, row)| Clash {
+                            rank,
+                            row,
+                            key,
+                            earliest: equal[0].2,
+                        }));
+                    }
                 }
             }
-        }
-        removed.sort_unstable();
+            self.pending.lock().append(&mut pending);
+            removed.sort_unstable();
+            Ok(RoaringTreemap::from_iter(removed))
+        })?;
         match &self.updating {
-            Some((_, replaced)) => *replaced.lock() |= RoaringTreemap::from_iter(removed),
-            None => self.removed.lock()[key] |= RoaringTreemap::from_iter(removed),
+            Some((_, replaced)) => *replaced.lock() |= lots.union(),
+            None => self.removed.lock()[key] |= lots.union(),
         }
         Ok(())
     }
 
-    /// The row groups that hold some rows, each with its share of them.
-    fn groups_of<'r>(&self, mut rows: &'r [Suspect]) -> Result<Vec<(RowGroup, &'r [Suspect])>> {
-        let mut take_below =
-            |end: u64| rows.split_off(..rows.partition_point(|(row, _)| *row < end)).unwrap_or_default();
-        let mut groups = Vec::new();
-        for segment in self.segments {
-            take_below(segment.first_row);
-            let mut own = take_below(segment.first_row + segment.info.rows);
-            for group in if own.is_empty() { Vec::new() } else { segment.groups()? } {
-                let share =
-                    own.split_off(..own.partition_point(|(row, _)| *row < group.row_numbers().end)).unwrap_or_default();
-                groups.extend((!share.is_empty()).then_some((group, share)));
-            }
+    /// The row groups of the segments that hold suspects, and the seat of each suspect.
+    fn locate(&self, suspects: &[Entry]) -> Result<(Vec<Holder>, Vec<Seat>)> {
+        let (ends, mut is_needed) = (
+            Vec::from_iter(self.segments.iter().map(|segment| segment.first_row + segment.info.rows)),
+            vec![false; self.segments.len() + 1],
+        );
+        suspects.iter().for_each(|entry| is_needed[ends.partition_point(|&end| end <= entry.row)] = true);
+        let mut holders: Vec<Holder> = Vec::new();
+        for (segment, _) in self.segments.iter().zip(is_needed).filter(|(_, is_needed)| *is_needed) {
+            holders.extend(segment.groups()?.into_iter().map(|group| (group, Vec::new())));
         }
-        Ok(groups)
+        let spans = Vec::from_iter(holders.iter().map(|(group, _)| group.row_numbers()));
+        let seat = |entry: &Entry| {
+            let holder = spans.partition_point(|span| span.end <= entry.row);
+            let (row, (group, rows)) = (entry.row.checked_sub(spans.get(holder)?.start)?, &mut holders[holder]);
+            (!group.is_deleted(row as usize)).then(|| {
+                rows.push(row as u32);
+                (holder as u32, rows.len() as u32 - 1)
+            })
+        };
+        let seats = suspects.iter().map(seat).collect();
+        Ok((holders, seats))
     }
 
     /// For each key the rows that go because of it, and the rows whose place another has taken.

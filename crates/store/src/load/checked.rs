@@ -105,6 +105,8 @@ impl<'a> Loading<'a> {
     ) -> Result<Checked<'a>> {
         let (load, written) = (&self.load, self.segments.finish()?);
         let (table, folder) = (&load.snapshot.table, &load.snapshot.folder);
+        // Executors may check the rows before the commit.
+        self.write_dictionary()?;
         let mut state = self.state_in_turn()?;
         if load.replaces {
             (state.segments, state.runs) = (Vec::new(), Vec::new());
@@ -128,7 +130,7 @@ impl<'a> Loading<'a> {
         let (mut runs, budget) = (Vec::new(), Budget { memory: load.budget.memory / 2, ..load.budget });
         for (key, gathered) in &self.gatherers {
             let older = state.runs.iter().filter(|run| run.key == *key).cloned().collect();
-            runs.extend(keys::build(&folder.path, *key, gathered, older, &verdicts, budget, progress)?);
+            runs.extend(keys::build(&folder.files, *key, gathered, older, &verdicts, budget, progress)?);
         }
         let next_row = state.next_row + segments.iter().map(|segment| segment.info.rows).sum::<u64>();
         let (removed, replaced) = verdicts.finish();
@@ -232,7 +234,7 @@ impl Checked<'_> {
                     return Ok(Err(refusal));
                 }
             }
-            partitions.iter().try_for_each(|&count| session.set(crate::database::PARTITIONS, count as u32))?;
+            partitions.iter().try_for_each(|&count| session.set(crate::database::PARTITIONS, &count))?;
             let ids: HashSet<_> = loads.iter().map(|load| load.loading.rank()).collect();
             for parent in loads.iter().filter(|load| load.unsettles_children) {
                 for child in session.children(parent.loading.rank())?.iter().filter(|id| !ids.contains(id.as_str())) {
@@ -246,6 +248,10 @@ impl Checked<'_> {
     fn record(&self, session: &Session, source: &str) -> rusqlite::Result<Result<()>> {
         let (Loading { load, new_dictionary, .. }, table) = (&self.loading, &self.table);
         let id = &load.snapshot.id;
+        let storage = session.setting(crate::storage::STORAGE)?.flatten();
+        if load.sweeper.database.files_under(storage, id) != load.snapshot.folder.files {
+            return Ok(Err(Error::refused("the database has just been given other storage; run this again")));
+        }
         if load.creates && !session.add_table(id, table)? {
             return Ok(Err(Error::refused(format!(
                 "there is a view named {}, or another command has just created such a table",

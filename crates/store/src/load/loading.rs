@@ -2,11 +2,12 @@
 
 use std::sync::{Arc, OnceLock};
 
-use longshore_core::{Batch, Decoded, Place, RecordNumbers, Result, Target, Writer};
+use longshore_core::{Decoded, Place, Result, Target, Writer, parallel};
 use parking_lot::Mutex;
 use roaring::{RoaringBitmap, RoaringTreemap};
 
 use super::Load;
+use super::shelf::Shelf;
 use crate::catalog::SegmentState;
 use crate::dictionary::table::{DictionaryInfo, TableDictionary};
 use crate::keys::Gatherer;
@@ -42,9 +43,8 @@ pub struct Draft {
 }
 
 struct LoadWriter<'a> {
-    loading: &'a Loading<'a>,
-    rows: GroupEncoder,
-    spellings: GroupEncoder,
+    rows: Shelf<'a>,
+    spellings: Shelf<'a>,
 }
 
 impl<'a> Loading<'a> {
@@ -55,20 +55,20 @@ impl<'a> Loading<'a> {
         earlier: Vec<SegmentInfo>,
     ) -> Self {
         let turn = Mutex::new(load.snapshot.turn.take());
-        let (table, folder) = (&load.snapshot.table, &load.snapshot.folder.path);
+        let (table, folder) = (&load.snapshot.table, &load.snapshot.folder);
         let memory = load.budget.memory / 2 / table.enforced_keys().count().max(1);
         Self {
-            segments: SegmentWriter::new(folder.clone(), dictionary.clone(), load.partitions, earlier),
+            segments: SegmentWriter::new(folder.files.clone(), dictionary.clone(), load.partitions, earlier),
             dictionary_bytes: OnceLock::new(),
             spellings: SegmentWriter::new(
-                folder.clone(),
+                folder.files.clone(),
                 Arc::new(TableDictionary::none(table.columns.len())),
                 1,
                 Vec::new(),
             ),
             gatherers: table
                 .enforced_keys()
-                .map(|(position, _)| (position, Gatherer::new(folder.clone(), memory)))
+                .map(|(position, _)| (position, Gatherer::new(folder.path.clone(), memory)))
                 .collect(),
             dictionary,
             new_dictionary,
@@ -88,9 +88,21 @@ impl<'a> Loading<'a> {
         let open = |info: SegmentInfo| {
             first_row += info.rows;
             let state = SegmentState { first_row: first_row - info.rows, info, load: 0, deleted: RoaringBitmap::new() };
-            Arc::new(Segment::new(&self.load.snapshot.folder.path, state, dictionary.clone()))
+            Arc::new(Segment::new(&self.load.snapshot.folder.files, state, dictionary.clone()))
         };
         segments.into_iter().map(open).collect()
+    }
+
+    /// Reads the keys of segments that this process has not written, which follow so many rows.
+    pub(super) fn gather_keys(&self, segments: Vec<SegmentInfo>, rows_before: u64) -> Result<()> {
+        let (segments, table) = (self.open(segments, &self.dictionary, rows_before), &self.load.snapshot.table);
+        self.gatherers.iter().try_for_each(|(key, gatherer)| {
+            let groups = groups_of(&segments)?;
+            let wanted =
+                Vec::from_iter(table.keys[*key].columns.iter().map(|&column| (column, table.columns[column].ty)));
+            let gather = |at: usize| gatherer.add(&groups[at].read_all_rows(&wanted)?, groups[at].first_row());
+            parallel::map(self.load.budget.threads, groups.len(), gather).map(drop)
+        })
     }
 
     /// Has the commit delete rows, by their numbers in a snapshot that was taken in turn.
@@ -121,36 +133,18 @@ impl<'a> Loading<'a> {
 
 impl Target for Loading<'_> {
     fn writer(&self) -> Result<Box<dyn Writer + '_>> {
-        Ok(Box::new(LoadWriter { loading: self, rows: GroupEncoder::default(), spellings: GroupEncoder::default() }))
+        let Self { load: Load { snapshot, partitions, .. }, segments, gatherers, spellings, .. } = self;
+        let (table, partitions, salt) = (&snapshot.table, *partitions, snapshot.next_row);
+        let rows = Shelf { table, partitions, salt, segments, gatherers, encoder: GroupEncoder::default() };
+        let spellings =
+            Shelf { partitions: 1, segments: spellings, gatherers: &[], encoder: GroupEncoder::default(), ..rows };
+        Ok(Box::new(LoadWriter { rows, spellings }))
     }
 }
 
 impl Writer for LoadWriter<'_> {
     fn write(&mut self, decoded: &Decoded, place: &Place) -> Result<()> {
-        let (Loading { load: Load { snapshot, partitions, .. }, gatherers, .. }, batch) =
-            (self.loading, &decoded.batch);
-        let (table, mut rows_before) = (&snapshot.table, place.rows_before);
-        let mut gather = |share: (u16, Batch, RecordNumbers)| {
-            for (key, gatherer) in gatherers {
-                gatherer.add(&share.1.project(&table.keys[*key].columns), rows_before)?;
-            }
-            rows_before += share.1.rows as u64;
-            Ok(share)
-        };
-        let whole = |batch: &Batch| (0, batch.clone(), place.records.clone());
-        if *partitions == 1 {
-            self.loading.segments.write(&mut self.rows, place.sequence, [gather(whole(batch))].into_iter())?;
-        } else {
-            let share = |(partition, rows): (u16, Vec<u32>)| {
-                let records = RecordNumbers::Listed(rows.iter().map(|&row| place.records.of(row as usize)).collect());
-                gather((partition, batch.take(&rows)?, records))
-            };
-            let shares = crate::distribution::deal(table, *partitions, batch, &place.records, snapshot.next_row);
-            self.loading.segments.write(&mut self.rows, place.sequence, shares.into_iter().map(share))?;
-        }
-        let spell = |spellings| {
-            self.loading.spellings.write(&mut self.spellings, place.sequence, [Ok(whole(spellings))].into_iter())
-        };
-        decoded.spellings.iter().try_for_each(spell)
+        self.rows.write(&decoded.batch, place)?;
+        decoded.spellings.iter().try_for_each(|spellings| self.spellings.write(spellings, place))
     }
 }

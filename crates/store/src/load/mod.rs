@@ -8,7 +8,9 @@
 
 mod checked;
 mod loading;
+mod outpost;
 mod resume;
+mod shelf;
 #[cfg(test)]
 mod tests;
 
@@ -18,11 +20,11 @@ use longshore_core::{Batch, Phase, Progress, Result, Table};
 
 pub use self::checked::{Checked, Duplicates};
 pub use self::loading::{Draft, Loading};
+pub use self::outpost::{Outpost, Sketch};
 pub use self::resume::Written;
 use crate::catalog::TableState;
 use crate::dictionary::table::{DictionaryInfo, TableDictionary};
 use crate::file::FileKind;
-use crate::folder::Folder;
 use crate::{Budget, Database, Snapshot};
 
 /// Dictionaries are sized for at least this many times their sample, as more loads may follow.
@@ -100,7 +102,7 @@ impl<'a> Load<'a> {
     }
 
     fn creating(database: &'a Database, id: String, table: Table, budget: Budget) -> Result<Self> {
-        let folder = Folder::enter(database.tables_folder().join(&id))?;
+        let folder = database.enter(&id)?;
         Ok(Self {
             creates: true,
             ..Self::into_table(database, Snapshot::new(id, folder, TableState::empty(table)), false, budget)
@@ -115,14 +117,9 @@ impl<'a> Load<'a> {
         progress: &Progress,
     ) -> Result<Loading<'a>> {
         use DictionaryChoice::*;
-        let (folder, columns) = (&self.snapshot.folder.path, self.snapshot.table.columns.len());
+        let (folder, columns) = (&self.snapshot.folder.files, self.snapshot.table.columns.len());
         let current = self.snapshot.dictionary.as_ref().filter(|_| matches!(choice, Keep | KeepUnlessOutgrown));
-        let kept = || {
-            Arc::new(current.map_or_else(
-                || TableDictionary::none(columns),
-                |info| TableDictionary::at(folder.join(&info.file), columns),
-            ))
-        };
+        let kept = || Arc::new(TableDictionary::named(folder, current.map(|info| info.file.as_str()), columns));
         if current.is_some_and(|info| choice == Keep || info.pinned || info.sampled_rows >= WELL_SAMPLED) {
             let dictionary = kept();
             return Ok(Loading::new(self, dictionary, None, Vec::new()));

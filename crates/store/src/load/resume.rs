@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use longshore_core::{Error, Result, Table, parallel};
+use longshore_core::{Error, Result, Table};
 use serde::{Deserialize, Serialize};
 
 use super::{Load, Loading};
 use crate::dictionary::table::{DictionaryInfo, TableDictionary};
-use crate::snapshot::groups_of;
+use crate::storage::Stored;
 use crate::{Budget, Database, SegmentInfo, Snapshot};
 
 /// The durable files of a load that has not committed.
@@ -50,7 +50,7 @@ impl<'a> Loading<'a> {
             table_id: snapshot.id.clone(),
             table: snapshot.table.clone(),
             creates: *creates,
-            dictionary: self.dictionary.path().file_name().map(|name| name.to_string_lossy().into_owned()),
+            dictionary: self.dictionary.file_name(),
             new_dictionary: self.new_dictionary.clone(),
             segments,
         })
@@ -77,23 +77,14 @@ impl<'a> Loading<'a> {
                 )));
             }
         };
-        let (folder, columns) = (&load.snapshot.folder.path, load.snapshot.table.columns.len());
-        let dictionary = Arc::new(
-            dictionary
-                .map_or_else(|| TableDictionary::none(columns), |file| TableDictionary::at(folder.join(file), columns)),
-        );
+        let (folder, columns) = (&load.snapshot.folder.files, load.snapshot.table.columns.len());
+        let dictionary = Arc::new(TableDictionary::named(folder, dictionary.as_deref(), columns));
         let loading = Self::new(load, dictionary.clone(), new_dictionary, segments.clone());
         if loading.new_dictionary.is_some() {
-            loading.dictionary_bytes.get_or_init(|| dictionary.path().metadata().map_or(0, |file| file.len()));
+            loading
+                .dictionary_bytes
+                .get_or_init(|| Stored::open(dictionary.path()).and_then(|file| file.size()).unwrap_or(0));
         }
-        let (groups, table) = (groups_of(&loading.open(segments, &dictionary, 0))?, &loading.load.snapshot.table);
-        for (key, gatherer) in &loading.gatherers {
-            let wanted =
-                Vec::from_iter(table.keys[*key].columns.iter().map(|&column| (column, table.columns[column].ty)));
-            parallel::map(budget.threads, groups.len(), |at| {
-                gatherer.add(&groups[at].read_all_rows(&wanted)?, groups[at].row_numbers().start)
-            })?;
-        }
-        Ok(loading)
+        loading.gather_keys(segments, 0).map(|()| loading)
     }
 }

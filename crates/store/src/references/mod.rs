@@ -61,11 +61,15 @@ impl Reference {
         [(child, &self.child), (parent, &self.parent)].map(|(rows, columns)| Side { rows, columns, forms: &self.forms })
     }
 
+    /// Whether a row and its parent are always in the same partition.
+    pub fn is_collocated(&self, child: &Table, parent: &Table) -> bool {
+        are_collocated(child, parent, &Vec::from_iter(self.child.iter().copied().zip(self.parent.iter().copied())))
+    }
+
     /// The child's rows whose key has no NULL and is not that of a parent's row.
     pub fn orphans(&self, child: &Subset, parent: &Subset, budget: Budget) -> Result<RowNumbers> {
-        let (pairs, partitions) =
-            (Vec::from_iter(self.child.iter().copied().zip(self.parent.iter().copied())), child.table.partitions);
-        if !are_collocated(&child.table, &parent.table, &pairs) {
+        let partitions = child.table.partitions;
+        if !self.is_collocated(&child.table, &parent.table) {
             return self.orphans_among(child, parent, budget);
         }
         let at_once = budget.threads.min(partitions);

@@ -8,6 +8,7 @@ use arrow_array::{ArrayRef, UInt32Array};
 use arrow_buffer::{NullBuffer, ScalarBuffer};
 use longshore_core::simd::vectorized;
 use longshore_core::{Batch, ColumnType, Error, Result, Shape, Values};
+use serde::{Deserialize, Serialize};
 
 use super::term::STRIDE;
 use super::totals::{self, Function, Total};
@@ -17,7 +18,7 @@ use crate::encoding::{Encoding, ints};
 use crate::page::Page;
 
 /// Values that are aggregated.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Measure {
     /// How to compute them directly, if there is such a way.
     pub term: Option<Term>,

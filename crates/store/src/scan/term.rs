@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use arrow_buffer::ScalarBuffer;
 use longshore_core::simd::vectorized;
+use serde::{Deserialize, Serialize};
 
 /// An expression over unscaled numbers.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Term {
     /// A column of a type that 64 bits hold.
     Column(usize),

@@ -2,12 +2,13 @@
 
 use longshore_core::simd::vectorized;
 use longshore_core::values::float_of;
+use serde::{Deserialize, Serialize};
 
 /// With so few slots, a vector pass for each beats adding row by row.
 const FEW_SLOTS: usize = 12;
 
 /// What is kept of a measure's values.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Function {
     /// How many are not NULL.
     Count,

@@ -22,6 +22,8 @@ pub struct SegmentInfo {
     pub rows: u64,
     /// The size of its file.
     pub bytes: u64,
+    /// What is added to the record numbers in its file, as an executor writes them before it knows its place in the load.
+    pub records_before: u64,
 }
 
 /// A segment's directory.

@@ -32,8 +32,8 @@ pub struct Segment {
 /// One row group of a segment.
 #[derive(Clone)]
 pub struct RowGroup {
-    segment: Arc<Segment>,
-    index: usize,
+    pub(crate) segment: Arc<Segment>,
+    pub(crate) index: usize,
     /// Its first row, counted from the segment's first.
     start: u32,
     rows: u32,
@@ -148,12 +148,13 @@ impl RowGroup {
 
     /// The record number of each row in its load, deleted rows included.
     pub fn record_numbers(&self) -> Result<Vec<u64>> {
+        let before = self.segment.info.records_before;
         match self.entry()?.0.records {
-            StoredRecords::From(first) => Ok((first..).take(self.rows as usize).collect()),
+            StoredRecords::From(first) => Ok((before + first..).take(self.rows as usize).collect()),
             StoredRecords::Listed(extent) => {
                 let numbers = FileReader::open(&self.segment.path)?
                     .decode(extent, |cursor| ints::decode(cursor, self.rows as usize))?;
-                Ok(numbers.into_iter().map(|number| number as u64).collect())
+                Ok(numbers.into_iter().map(|number| before + number as u64).collect())
             }
         }
     }

@@ -153,11 +153,22 @@ impl SegmentWriter {
         let map = PageMap { layouts: segment.layouts, groups: segment.groups.into_values().collect() };
         let rows = map.groups.iter().map(|group| u64::from(group.rows)).sum();
         if rows > 0 {
-            let dictionary = self.dictionary.path().file_name().map(|name| name.to_string_lossy().into_owned());
-            let info = SegmentInfo { file: segment.name, dictionary, rows, bytes: segment.file.finish(&map)? };
+            let dictionary = self.dictionary.file_name();
+            let info = SegmentInfo {
+                file: segment.name,
+                dictionary,
+                rows,
+                bytes: segment.file.finish(&map)?,
+                records_before: 0,
+            };
             self.finished.lock().insert(number, info);
         }
         Ok(())
+    }
+
+    /// Takes segments that were written elsewhere as the next ones, between two runs of batches.
+    pub fn adopt(&self, segments: Vec<SegmentInfo>) {
+        self.earlier.lock().extend(segments);
     }
 
     /// Makes every segment durable, and lists them in load order. Further batches are numbered from 0 again.

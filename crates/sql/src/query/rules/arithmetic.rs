@@ -7,7 +7,9 @@ use datafusion::arrow::compute::kernels::numeric;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::DFSchema;
 use datafusion::error::Result;
-use datafusion::logical_expr::{BinaryExpr, ColumnarValue, Expr, ExprSchemable, Operator, Volatility, create_udf, lit};
+use datafusion::logical_expr::{
+    BinaryExpr, ColumnarValue, Expr, ExprSchemable, Operator, ScalarUDF, Volatility, create_udf, lit,
+};
 
 /// A sum of decimals with up to this many digits cannot outgrow 128 bits in any table.
 const SAFE_DIGITS: u8 = 26;
@@ -56,6 +58,10 @@ pub fn check_overflow(expression: Expr, schema: &DFSchema) -> Result<Expr> {
     if let Expr::Negative(_) = expression {
         operands[0] = lit(0).cast_to(&ty, schema)?;
     }
+    Ok(checked(operator, ty).call(operands.into()))
+}
+
+pub fn checked(operator: Operator, ty: DataType) -> ScalarUDF {
     let kernel: fn(&dyn Datum, &dyn Datum) -> _ = match operator {
         Operator::Plus => numeric::add,
         Operator::Minus => numeric::sub,
@@ -64,6 +70,5 @@ pub fn check_overflow(expression: Expr, schema: &DFSchema) -> Result<Expr> {
     let apply = move |operands: &[ColumnarValue]| {
         datafusion::physical_expr_common::datum::apply(&operands[0], &operands[1], kernel)
     };
-    Ok(create_udf(&format!("checked{operator}"), vec![ty.clone(); 2], ty, Volatility::Immutable, Arc::new(apply))
-        .call(operands.into()))
+    create_udf(&format!("checked{operator}"), vec![ty.clone(); 2], ty, Volatility::Immutable, Arc::new(apply))
 }

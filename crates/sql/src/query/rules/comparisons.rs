@@ -13,7 +13,8 @@ use datafusion::common::{DFSchema, ScalarValue, plan_err};
 use datafusion::error::Result;
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr, TypePlanner};
 use datafusion::logical_expr::{
-    ColumnarValue, Distinct, Expr, ExprSchemable, LogicalPlan, Operator, Projection, Volatility, create_udf, lit,
+    ColumnarValue, Distinct, Expr, ExprSchemable, LogicalPlan, Operator, Projection, ScalarUDF, Volatility, create_udf,
+    lit,
 };
 use datafusion::sql::sqlparser::ast;
 use longshore_core::ColumnType;
@@ -23,7 +24,7 @@ use longshore_formats::text::{Conventions, Printer, read_value};
 use super::numbers;
 use crate::query::arrays::{as_type, external, for_planner, type_for, type_of};
 
-const NORMALIZE: &str = "normalize_decfloat";
+pub const NORMALIZE: &str = "normalize_decfloat";
 
 /// Plans TIMESTAMP in microseconds. DataFusion's nanoseconds end in the year 2262.
 #[derive(Debug)]
@@ -113,6 +114,10 @@ fn normalized(expression: Expr, schema: &DFSchema) -> Expr {
     if matches!(&expression, Expr::ScalarFunction(call) if call.name() == NORMALIZE) {
         return expression;
     }
+    normalizer(ty.arrow()).call(vec![expression])
+}
+
+pub fn normalizer(ty: DataType) -> ScalarUDF {
     let normalize = |arguments: &[ColumnarValue]| {
         let values = arguments[0].to_array(1)?;
         let normal =
@@ -122,8 +127,7 @@ fn normalized(expression: Expr, schema: &DFSchema) -> Expr {
             decfloat::BYTES as i32,
         )?)))
     };
-    create_udf(NORMALIZE, vec![ty.arrow()], ty.arrow(), Volatility::Immutable, Arc::new(normalize))
-        .call(vec![expression])
+    create_udf(NORMALIZE, vec![ty.clone()], ty, Volatility::Immutable, Arc::new(normalize))
 }
 
 /// Brings the operands of a comparison to one form.

@@ -8,6 +8,7 @@ mod partitions;
 
 use std::sync::Arc;
 
+use datafusion::arrow::datatypes::DataType;
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::config::ConfigOptions;
@@ -15,7 +16,7 @@ use datafusion::error::Result;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
-use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::logical_expr::{Expr, LogicalPlan, ScalarUDF};
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::optimizer::analyzer::resolve_grouping_function::ResolveGroupingFunction;
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
@@ -42,6 +43,12 @@ pub fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
         .extend([durations::duration(), PartitionNumber::default().into()].map(Arc::new));
     builder.expr_planners().get_or_insert_default().push(Arc::new(comparisons::OpaqueComparisons));
     builder.with_analyzer_rules(rules).with_type_planner(Arc::new(comparisons::MicrosecondTimestamps))
+}
+
+/// The function of a name that these rules make for operands of a type.
+pub fn typed_function(name: &str, ty: &DataType) -> Option<ScalarUDF> {
+    let checked = checked_operator(name).map(|operator| arithmetic::checked(operator, ty.clone()));
+    checked.or_else(|| (name == comparisons::NORMALIZE).then(|| comparisons::normalizer(ty.clone())))
 }
 
 /// A rule that rewrites every expression of a plan and keeps its name.

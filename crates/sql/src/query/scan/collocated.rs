@@ -109,6 +109,16 @@ impl TableProvider for Collocated {
     }
 }
 
+/// If a plan is such a part, the plans of the shares that each of its partitions takes.
+pub async fn pieces(plan: &Plan) -> Result<Option<Vec<Vec<Plan>>>> {
+    let Some(CollocatedExec { shares, properties }) = plan.downcast_ref() else { return Ok(None) };
+    let mut pieces = vec![Vec::new(); properties.partitioning.partition_count()];
+    for (share, stream) in (0..shares.count).zip((0..pieces.len()).cycle()) {
+        pieces[stream].push(plan_share(&shares.logical, share, shares.count, &mut shares.state.clone()).await?);
+    }
+    Ok(Some(pieces))
+}
+
 impl Shares {
     async fn run(self: Arc<Self>, share: usize) -> Result<impl futures::Stream<Item = Result<RecordBatch>>> {
         let mut state = self.state.clone();

@@ -104,6 +104,11 @@ impl Formula {
         Ok(Self { expression: reassign_expr_columns(expression, &schema)?, columns, schema })
     }
 
+    /// Its expression over all the table's columns.
+    pub fn over(&self, table: &StoredTable) -> Result<PhysicalExprRef> {
+        reassign_expr_columns(self.expression.clone(), &table.schema)
+    }
+
     fn of_arrays(&self, columns: Vec<ArrayRef>, rows: usize) -> longshore_core::Result<ArrayRef> {
         let evaluate = || self.expression.evaluate(&planner_batch(&self.schema, columns, rows)?)?.into_array(rows);
         evaluate().map_err(failure)

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
@@ -54,13 +55,14 @@ struct LateFilter {
 
 #[derive(Clone)]
 pub struct ScanExec {
-    table: StoredTable,
+    pub table: StoredTable,
+    pub filters: Vec<PhysicalExprRef>,
     conditions: Arc<Conditions>,
     filter_text: String,
     /// How many hash partitions its filters leave, and how many there are.
     partitions: (usize, usize),
     late_filters: Vec<LateFilter>,
-    output: Output,
+    pub output: Output,
     properties: Arc<PlanProperties>,
     metrics: ExecutionPlanMetricsSet,
 }
@@ -87,8 +89,24 @@ impl ScanExec {
         let (left, all) = (table.partitions_left(filters), table.snapshot.table.partitions);
         let table =
             &left.as_ref().map_or_else(|| table.clone(), |left| table.within(|partition| left.contains(&partition)));
-        let shares =
-            Partitioning::UnknownPartitioning(state.config().target_partitions().min(table.groups.len()).max(1));
+        let (shares, texts) =
+            (state.config().target_partitions(), filters.iter().map(|filter| filter.human_display().to_string()));
+        Ok(Self {
+            filter_text: Vec::from_iter(texts).join(" AND "),
+            partitions: (left.map_or(all, |left| left.len()), all),
+            ..Self::compiled(table.clone(), table.compile_filters(filters, state)?, output, schema, shares)?
+        })
+    }
+
+    /// One with at most so many partitions.
+    pub fn compiled(
+        table: StoredTable,
+        filters: Vec<PhysicalExprRef>,
+        output: Output,
+        schema: SchemaRef,
+        shares: usize,
+    ) -> Result<Self> {
+        let shares = Partitioning::UnknownPartitioning(shares.min(table.groups.len()).max(1));
         let properties = PlanProperties::new(
             EquivalenceProperties::new(schema),
             shares,
@@ -96,19 +114,24 @@ impl ScanExec {
             Boundedness::Bounded,
         );
         Ok(Self {
-            conditions: table.conditions(filters, state)?.into(),
-            filter_text: filters
-                .iter()
-                .map(|filter| filter.human_display().to_string())
-                .collect::<Vec<_>>()
-                .join(" AND "),
-            partitions: (left.map_or(all, |left| left.len()), all),
-            table: table.clone(),
+            conditions: Conditions::new(&table, &filters, None)?.into(),
+            filter_text: String::new(),
+            partitions: (1, 1),
             late_filters: Vec::new(),
             properties: properties.into(),
             metrics: ExecutionPlanMetricsSet::new(),
+            table,
+            filters,
             output,
         })
+    }
+
+    /// The same scan of only some of its groups, as one partition.
+    pub fn of_groups(&self, groups: Range<usize>) -> Self {
+        let table = StoredTable { groups: self.table.groups[groups].into(), ..self.table.clone() };
+        let properties =
+            PlanProperties::clone(&self.properties).with_partitioning(Partitioning::UnknownPartitioning(1));
+        Self { table, properties: properties.into(), ..self.clone() }
     }
 
     /// The table's columns that the output starts with.

@@ -9,6 +9,7 @@ mod exec;
 mod join_keys;
 mod keys;
 pub mod partial;
+pub mod portable;
 mod pruning;
 mod terms;
 
@@ -96,13 +97,8 @@ impl StoredTable {
         state.create_physical_expr(unnormalize_col(expression.clone()), &DFSchema::try_from(self.schema.clone())?)
     }
 
-    fn conditions(&self, filters: &[Expr], state: &dyn Session) -> Result<Conditions> {
-        let compiled = filters
-            .iter()
-            .filter(|filter| self.is_declared(filter))
-            .map(|filter| self.compile(filter, state))
-            .collect::<Result<Vec<_>>>()?;
-        Conditions::new(self, &compiled, None)
+    fn compile_filters(&self, filters: &[Expr], state: &dyn Session) -> Result<Vec<PhysicalExprRef>> {
+        filters.iter().filter(|filter| self.is_declared(filter)).map(|filter| self.compile(filter, state)).collect()
     }
 
     fn group_scan(&self, group: usize) -> GroupScan<'_> {
@@ -114,7 +110,8 @@ impl StoredTable {
         if filters.is_empty() {
             return Ok(self.snapshot.rows() as f64);
         }
-        let (conditions, mut candidates, mut rows) = (self.conditions(filters, state)?, Vec::new(), 0);
+        let (conditions, mut candidates, mut rows) =
+            (Conditions::new(self, &self.compile_filters(filters, state)?, None)?, Vec::new(), 0);
         for group in 0..self.groups.len() {
             let mut scan = self.group_scan(group);
             conditions.skip(&mut scan).map_err(external)?;

@@ -15,6 +15,7 @@ use datafusion::logical_expr::{Expr, ExprSchemable, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use longshore_core::{ColumnType, Shape, Values};
 use longshore_store::{Fold, Folded, Function, GroupScan, Measure, Total};
+use serde::{Deserialize, Serialize};
 
 use super::StoredTable;
 use super::conditions::Formula;
@@ -48,11 +49,13 @@ pub struct PartialTable {
 }
 
 /// How a scan makes the partial aggregates.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Aggregation {
     keys: Vec<(usize, ColumnType, (i64, i64))>,
     measures: Vec<Measure>,
     /// The general way to each measure's values, and their type.
-    formulas: Vec<(Formula, ColumnType)>,
+    #[serde(skip)]
+    pub formulas: Vec<(Formula, ColumnType)>,
     /// For each part, its measure and which function of that it is.
     parts: Vec<Option<(usize, usize)>>,
     most_slots: u64,

@@ -100,7 +100,7 @@ fn of_parts(mut cursor: Cursor, table: &Table, parts: Range<usize>, limit: Optio
         left -= beyond.start;
         batch.without(beyond)
     });
-    Ok(Cursor { rows: Box::new(rows), ..cursor })
+    Ok(Cursor { rows: Box::new(rows), parcels: Vec::new(), ..cursor })
 }
 
 pub fn unload(mut words: Words, data_sets: &DataSets, session: &mut Session) -> Result<Outcome> {

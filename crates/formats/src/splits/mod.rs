@@ -5,13 +5,17 @@
 //! Small inputs share a split. Where nothing can be guessed, or records lead to side files of any
 //! size, the thread that takes a split walks its records first.
 
-use std::sync::Arc;
+mod portions;
+
+use std::sync::{Arc, OnceLock};
 
 use longshore_core::{Decoded, Error, Result, Source, Split, parallel};
 use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::Portion;
 use crate::input::{Input, Inputs, Location};
 
 /// A sample is a sixteenth of the input within these sizes, in stretches of the third.
@@ -48,7 +52,7 @@ pub struct Attempt<N> {
 pub trait Reader: Sync {
     type Layout: Send + Sync;
     /// What decoding finds out beside rows.
-    type Notes;
+    type Notes: Serialize + DeserializeOwned;
 
     /// Opens an input after the first.
     fn open(&self, location: &Location, first: &Feed<Self::Layout>) -> Result<Feed<Self::Layout>>;
@@ -87,6 +91,8 @@ pub struct Splits<R: Reader> {
     /// The input that splits are being taken from.
     current: Mutex<Arc<Feed<R::Layout>>>,
     confirmed: Mutex<Confirmed>,
+    /// All that it reads, on an executor, with the notes of that so far.
+    portion: OnceLock<(Portion, Mutex<Vec<String>>)>,
 }
 
 /// Where the next split begins.
@@ -131,6 +137,7 @@ impl<R: Reader> Splits<R> {
             cursor: Mutex::new(Cursor { index: 0, open: Some((first.clone(), None)) }),
             current: Mutex::new(first.clone()),
             confirmed: Mutex::default(),
+            portion: OnceLock::new(),
             chunk: chunk as u64,
             reader,
             inputs,
@@ -237,7 +244,11 @@ impl<R: Reader> Source for Splits<R> {
     fn next_split(&self) -> Result<Option<Box<dyn Split + '_>>> {
         let (mut cursor, chunk) = (self.cursor.lock(), self.chunk);
         let (mut parts, mut bytes) = (Vec::new(), 0);
-        while cursor.index < self.inputs.locations.len() && bytes < chunk {
+        let (end, until) =
+            self.portion.get().map_or((self.inputs.locations.len(), None), |(own, _)| (own.inputs.end, own.until));
+        let is_past =
+            |cursor: &Cursor<_>| until.is_some() && cursor.open.as_ref().is_some_and(|(_, cut)| *cut >= until);
+        while cursor.index < end && !is_past(&cursor) && bytes < chunk {
             let index = cursor.index;
             let (feed, after) = cursor.open.take().map_or_else(|| self.feed(index).map(|feed| (feed, None)), Ok)?;
             *self.current.lock() = feed.clone();
@@ -304,7 +315,13 @@ impl<R: Reader> Split for GuessedSplit<'_, R> {
             _ => source.decode(&self.parts, start)?,
         };
         decoded.rejects.iter_mut().flat_map(|reject| &mut reject.line).for_each(|line| *line += lines);
-        source.reader.confirm(notes)?;
+        if let Some((_, all)) = source.portion.get() {
+            // Whether they fit those before is for the whole load to say.
+            all.lock().push(json!(notes).to_string());
+            drop(source.reader.confirm(notes));
+        } else {
+            source.reader.confirm(notes)?;
+        }
         last.feed.input.release(end.0.min(last.last_start));
         let taken = last.feed.input.taken(end.0);
         *confirmed = Confirmed { index: last.index, offset: end.0, lines: lines + end.1, taken };
