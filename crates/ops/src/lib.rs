@@ -25,4 +25,4 @@ pub use load::{
     TableReport, load, load_cursor, load_parts, stopped_loads, terminate,
 };
 pub use resources::{Resources, state_folder};
-pub use tasks::{TASKS_VARIABLE, TasksReport, TasksRequest, run_tasks};
+pub use tasks::{TASKS_VARIABLE, TasksReport, TasksRequest, parse_task, run_tasks};

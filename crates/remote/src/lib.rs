@@ -10,6 +10,7 @@ mod catalog;
 mod connection;
 mod define;
 mod dialect;
+mod fuzz;
 mod odbc;
 mod postgres;
 mod read;
@@ -21,6 +22,8 @@ pub use aliases::Aliases;
 pub use catalog::{Described, Index, Inventory, Pending, Wanted};
 pub use connection::{Field, Server};
 pub use dialect::Dialect;
+#[doc(hidden)]
+pub use fuzz::fuzz;
 pub use odbc::prepare_environment;
 pub use read::{Reading, read, read_parcel};
 pub use relay::Relay;

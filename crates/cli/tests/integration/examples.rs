@@ -18,7 +18,10 @@ fn the_guides_run_in_order() {
     let (scratch, server) = (Scratch::new(), Postgres::with("SELECT 1"));
     let copy = concat!("cp -R '", env!("CARGO_MANIFEST_DIR"), "/../../examples/.' .");
     let steps = String::from_iter(shell_blocks(include_str!("../../../../docs/guides.md")));
-    scratch.shell(&format!("set -e\n{}\n{copy}\n{steps}", server.exports())).exits(0);
+    scratch
+        .shell(&format!("set -e\ntrap 'kill $! || true' EXIT\n{}\n{copy}\n{steps}", server.exports()))
+        .exits(0)
+        .says("Ran on the cluster");
     assert_eq!(server.sql("SELECT name FROM shop.customers WHERE id = 2"), "Quay 7, \"east\"\n");
     assert_eq!(
         server.sql("SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conname = 'paid'"),

@@ -3,6 +3,7 @@
 //! [`types`] maps its columns to ours and back, [`source`] reads bands of columns side by side, and
 //! [`write`] encodes a row group on each worker.
 
+mod file;
 mod source;
 mod types;
 mod write;

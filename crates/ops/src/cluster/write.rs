@@ -31,7 +31,7 @@ pub enum Feed {
     },
     Cursor {
         name: String,
-        table: Table,
+        table: Box<Table>,
         options: Box<Options>,
         creates: bool,
     },
@@ -167,7 +167,7 @@ impl Brief {
                 (source, start)
             }
             (Feed::Cursor { name, table, options, creates }, Input::Parcel(parcel)) => {
-                let cursor = cursor_of(name.clone(), table.clone(), rows_of(parcel, workshop)?, Vec::new());
+                let cursor = cursor_of(name.clone(), Table::clone(table), rows_of(parcel, workshop)?, Vec::new());
                 (LoadSource::of_cursor(cursor, options, columns(*creates))?, None)
             }
             (Feed::Values { columns, rules }, Input::Parcel(parcel)) => {

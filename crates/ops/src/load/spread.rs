@@ -36,7 +36,12 @@ impl<'a> Job<'a> {
                 (_, Some(cursor)) => {
                     cursor.parcels.clone().ok_or("its query cannot be divided").map(|(table, parcels)| {
                         (
-                            Feed::Cursor { name: cursor.name().into(), table, options: options.into(), creates },
+                            Feed::Cursor {
+                                name: cursor.name().into(),
+                                table: table.into(),
+                                options: options.into(),
+                                creates,
+                            },
                             Supply::Parcels(parcels),
                         )
                     })

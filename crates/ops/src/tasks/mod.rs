@@ -17,6 +17,8 @@ use parking_lot::Mutex;
 use self::children::Children;
 pub use self::children::TASKS_VARIABLE;
 use self::file::Task;
+#[doc(hidden)]
+pub use self::file::parse as parse_task;
 
 /// A run of a task file.
 #[derive(Clone, Debug)]

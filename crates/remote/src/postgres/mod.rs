@@ -1,6 +1,6 @@
 //! PostgreSQL over its own protocol, with COPY for the rows.
 
-mod decode;
+pub(crate) mod decode;
 mod encode;
 mod settings;
 mod tls;

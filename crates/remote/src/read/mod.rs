@@ -1,7 +1,7 @@
 //! Reading a query on several connections, each of which takes one range after another.
 
 mod parcel;
-mod shape;
+pub(crate) mod shape;
 mod split;
 
 use std::sync::{Arc, mpsc};

@@ -1,0 +1,11 @@
+//! libFuzzer on the target that `FUZZ_TARGET` names. `scripts/fuzz` builds and runs it.
+
+#![no_main]
+
+use std::sync::LazyLock;
+
+static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| {
+    longshore_fuzz::target(&std::env::var("FUZZ_TARGET").unwrap_or_default()).expect("no such target")
+});
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| TARGET(input));
