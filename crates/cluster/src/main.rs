@@ -30,8 +30,8 @@ use self::network::{Network, RUNTIME};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const USUAL_ADDRESS: &str = "127.0.0.1:50050";
-/// An executor would report each poll of a scheduler that is down.
-const USUAL_LOG: &str = "warn,longshore_cluster=info,ballista_executor::execution_loop=off";
+/// Ballista would report each poll of a scheduler that is down, each plan whose metrics it cannot add up, and each read that a limit ends.
+const USUAL_LOG: &str = "warn,longshore_cluster=info,ballista_executor::execution_loop=off,ballista_scheduler::display=off,ballista_core::execution_plans::shuffle_reader=off";
 
 /// The nodes of a Longshore cluster. It also takes every command of longshore
 #[derive(Parser)]

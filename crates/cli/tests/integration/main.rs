@@ -19,6 +19,7 @@ mod inference;
 mod inputs;
 mod integrity;
 mod ixf;
+mod joins;
 mod keys;
 mod layouts;
 mod locks;

@@ -13,7 +13,6 @@ use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, SessionStateBuilder, TaskContext};
 use datafusion::logical_expr::{LogicalPlan, ScalarUDF};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_optimizer::filter_pushdown::FilterPushdown;
 use datafusion::physical_plan::{EmptyRecordBatchStream, ExecutionPlan, execute_stream};
 use datafusion::prelude::SessionConfig;
 use longshore_core::{ColumnType, Rows, cluster};
@@ -127,7 +126,7 @@ pub async fn pieces(leaf: &Plan) -> Result<Option<Vec<Vec<Plan>>>> {
 pub fn run(piece: Plan, context: &TaskContext) -> Result<SendableRecordBatchStream> {
     let (mut config, mut keys) = (context.session_config().clone(), JoinKeys::default());
     config.options_mut().set(DYNAMIC_FILTERS, "true")?;
-    let piece = keys.gather(FilterPushdown::new_post_optimization().optimize(piece, config.options())?)?;
+    let piece = keys.gather(rules::GuardedPushdown.optimize(piece, config.options())?)?;
     let context = TaskContext::new(
         context.task_id(),
         context.session_id(),

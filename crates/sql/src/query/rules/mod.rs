@@ -4,7 +4,10 @@ mod arithmetic;
 mod comparisons;
 mod durations;
 mod numbers;
+mod outer;
 mod partitions;
+mod pushdown;
+mod sorts;
 
 use std::sync::Arc;
 
@@ -20,9 +23,11 @@ use datafusion::logical_expr::{Expr, LogicalPlan, ScalarUDF};
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::optimizer::analyzer::resolve_grouping_function::ResolveGroupingFunction;
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 
 pub use self::arithmetic::checked_operator;
 use self::partitions::PartitionNumber;
+pub use self::pushdown::GuardedPushdown;
 
 pub fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     let rules: Vec<Arc<dyn AnalyzerRule + Send + Sync>> = vec![
@@ -34,6 +39,7 @@ pub fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
             expression: comparisons::rewrite,
         }),
         Arc::new(Rewrite { name: "wide_sums", plan: Ok, expression: arithmetic::widen_sums }),
+        Arc::new(outer::OuterTypes),
         Arc::new(TypeCoercion::new()),
         Arc::new(Rewrite { name: "checked_arithmetic", plan: Ok, expression: arithmetic::check_overflow }),
     ];
@@ -42,7 +48,15 @@ pub fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
         .get_or_insert_default()
         .extend([durations::duration(), PartitionNumber::default().into()].map(Arc::new));
     builder.expr_planners().get_or_insert_default().push(Arc::new(comparisons::OpaqueComparisons));
-    builder.with_analyzer_rules(rules).with_type_planner(Arc::new(comparisons::MicrosecondTimestamps))
+    let mut physical = PhysicalOptimizer::new().rules;
+    // Scans have taken their filters by now, so only those of run time are left to pass down.
+    physical.retain(|rule| !rule.name().starts_with("FilterPushdown"));
+    physical.insert(physical.len() - 1, Arc::new(GuardedPushdown));
+    physical.insert(0, Arc::new(sorts::KeepSorts));
+    builder
+        .with_analyzer_rules(rules)
+        .with_physical_optimizer_rules(physical)
+        .with_type_planner(Arc::new(comparisons::MicrosecondTimestamps))
 }
 
 /// The function of a name that these rules make for operands of a type.

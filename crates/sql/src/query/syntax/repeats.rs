@@ -38,7 +38,11 @@ pub fn number(body: &mut SetExpr) {
     for (position, item) in items.iter_mut().enumerate() {
         let SelectItem::UnnamedExpr(expression) = item else { continue };
         let is_column = matches!(operand(expression), Expr::Identifier(_) | Expr::CompoundIdentifier(_));
-        if matches!(expression, Expr::Cast { .. }) || !seen.insert(name_of(operand(expression))) || has_all && is_column
+        // The planner gives all subqueries one name.
+        if matches!(expression, Expr::Cast { .. })
+            || name_of(expression).contains("SELECT ")
+            || !seen.insert(name_of(operand(expression)))
+            || has_all && is_column
         {
             let alias = Ident::with_quote('"', format!("{}{MARK}{position}", name_of(expression)));
             *item = SelectItem::ExprWithAlias { expr: expression.clone(), alias };
