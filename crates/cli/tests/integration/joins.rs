@@ -1,6 +1,6 @@
-//! Joins of tables whose columns have the same names, against loops over their rows.
+//! The filters that operators pass down to scans while a query runs.
 
-use crate::support::Scratch;
+use crate::support::{Scratch, lines};
 
 const NAMES: [&str; 3] = ["n", "k", "v"];
 
@@ -38,4 +38,17 @@ fn a_joins_keys_filter_only_the_columns_that_they_are_joined_to() {
         expected += &format!("{}\n", tables[p].iter().map(of_row).sum::<usize>());
     }
     assert_eq!(scratch.sql(&script), expected);
+}
+
+#[test]
+fn a_min_that_has_met_only_nulls_still_gets_its_rows() {
+    let scratch = Scratch::with_table("n INT, v INT");
+    scratch
+        .load(
+            lines(0..20_000, |n| if n < 19_000 { format!("{},", 30_000 - n) } else { format!("1,{n}") }),
+            &["--chunk-size", "4K"],
+        )
+        .exits(0);
+    let query = "SELECT max(n), min(v) FROM t WHERE coalesce(v, n) % 2 IN (SELECT * FROM (VALUES 0, 1))";
+    assert_eq!(scratch.run(&["sql", "--parallel", "1", "--format", "csv", "-x", query]).stdout, "30000,19000\n");
 }

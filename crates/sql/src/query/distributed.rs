@@ -126,6 +126,7 @@ pub async fn pieces(leaf: &Plan) -> Result<Option<Vec<Vec<Plan>>>> {
 pub fn run(piece: Plan, context: &TaskContext) -> Result<SendableRecordBatchStream> {
     let (mut config, mut keys) = (context.session_config().clone(), JoinKeys::default());
     config.options_mut().set(DYNAMIC_FILTERS, "true")?;
+    config.options_mut().optimizer.enable_aggregate_dynamic_filter_pushdown = false;
     let piece = keys.gather(rules::GuardedPushdown.optimize(piece, config.options())?)?;
     let context = TaskContext::new(
         context.task_id(),

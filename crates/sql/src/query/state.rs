@@ -60,6 +60,8 @@ pub fn new_state(budget: Budget) -> Result<SessionState> {
         (false, true, false);
     // Joins come in order, and aggregates in scans do not keep which columns can be NULL.
     (options.optimizer.join_reordering, options.execution.skip_physical_aggregate_schema_check) = (false, true);
+    // The filter of a min and a max would drop rows that are needed by one which has met only NULLs so far.
+    options.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
     options.execution.use_row_number_estimates_to_optimize_partitioning = true;
     let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(Memory::new(budget.memory))).build_arc()?;
     Ok(rules::install(SessionStateBuilder::new().with_config(config).with_runtime_env(runtime).with_default_features())

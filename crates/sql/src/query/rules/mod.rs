@@ -3,6 +3,7 @@
 mod arithmetic;
 mod comparisons;
 mod durations;
+mod membership;
 mod numbers;
 mod outer;
 mod partitions;
@@ -33,6 +34,7 @@ pub fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     let rules: Vec<Arc<dyn AnalyzerRule + Send + Sync>> = vec![
         Arc::new(PartitionNumber::default()),
         Arc::new(ResolveGroupingFunction::new()),
+        Arc::new(Rewrite { name: "unknown_membership", plan: membership::spell_out, expression: |part, _| Ok(part) }),
         Arc::new(Rewrite {
             name: "exact_comparisons",
             plan: comparisons::rewrite_plan,
