@@ -135,7 +135,7 @@ def main() -> None:
 
         def run(*words: str | Path) -> subprocess.CompletedProcess[str]:
             command = [args.bin, "--db", f"{scratch}/db", "--cluster", args.cluster, *words]
-            return subprocess.run(command, capture_output=True, text=True)
+            return subprocess.run(command, capture_output=True, text=True, timeout=60)
 
         for name, (count, kind, distribution) in TABLES.items():
             table, file = f"CREATE TABLE {name} (n INT NOT NULL, k {kind}, v INT, s VARCHAR(9))", Path(scratch) / "in"

@@ -41,9 +41,14 @@ fn read_schema(bytes: &[u8]) -> Result<SchemaRef> {
     Ok(Schema::try_from(&protobuf::Schema::decode(bytes).map_err(external)?)?.into())
 }
 
+/// Protocol buffers can be written to any depth, and read only to a hundred levels.
+fn readable<T: Message + Default>(bytes: Vec<u8>) -> Result<Vec<u8>> {
+    T::decode(&bytes[..]).map(|_| bytes).map_err(external)
+}
+
 impl Codec {
     pub fn write_plan(&self, plan: Plan) -> Result<Vec<u8>> {
-        physical_plan_to_bytes_with_extension_codec(plan, self).map(Vec::from)
+        readable::<protobuf::PhysicalPlanNode>(physical_plan_to_bytes_with_extension_codec(plan, self)?.into())
     }
 
     pub fn read_plan(&self, bytes: &[u8], context: &TaskContext) -> Result<Plan> {
@@ -56,7 +61,9 @@ impl PhysicalExtensionCodec for Codec {
         let operator = if let Some(WorkExec { work, .. }) = node.downcast_ref() {
             Operator::Work { work: work.clone(), schema: write_schema(&node.schema())? }
         } else if let Some(PortableScan { facts, expressions, input, output }) = PortableScan::of(&node)? {
-            let expressions = expressions.iter().map(|own| Ok(serialize_physical_expr(own, self)?.encode_to_vec()));
+            let expressions = expressions
+                .iter()
+                .map(|own| readable::<protobuf::PhysicalExprNode>(serialize_physical_expr(own, self)?.encode_to_vec()));
             Operator::Scan {
                 facts,
                 expressions: expressions.collect::<Result<_>>()?,

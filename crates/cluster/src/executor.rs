@@ -29,6 +29,7 @@ use tonic::service::Routes;
 use tonic::transport::Channel;
 
 use crate::codec::Codec;
+use crate::engine::Engine;
 use crate::network::{LARGEST_MESSAGE, Network};
 use crate::scheduler;
 use crate::work::Bench;
@@ -127,7 +128,7 @@ impl Executor {
             (node_state(budget).map_err(failure)?, network.settings().with_extension(Arc::new(bench)));
         let (id, runtime, pulse, poll) =
             (registration.id.clone(), state.runtime_env().clone(), Arc::new(Pulse::default()), Arc::new(Notify::new()));
-        let executor = ballista_executor::executor::Executor::with_default_execution_engine(
+        let executor = ballista_executor::executor::Executor::new(
             registration,
             &folder,
             Arc::new(move |_| Ok(runtime.clone())),
@@ -135,6 +136,7 @@ impl Executor {
             Arc::new((&state).into()),
             pulse.clone(),
             budget.threads,
+            Arc::new(Engine),
         );
         let codec: BallistaCodec<LogicalPlanNode, PhysicalPlanNode> =
             BallistaCodec::new(Arc::new(BallistaLogicalExtensionCodec::default()), Arc::new(Codec::default()));

@@ -5,6 +5,7 @@
 
 mod codec;
 mod coordinator;
+mod engine;
 mod executor;
 mod network;
 mod results;

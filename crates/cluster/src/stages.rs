@@ -17,9 +17,13 @@ use longshore_sql::distributed::{can_broadcast, pieces};
 use crate::codec::Codec;
 use crate::work::{Plan, Work, WorkExec};
 
+/// Fails if the plan cannot be sent.
 pub async fn distribute(plan: Plan) -> Result<Plan> {
     let (plan, is_whole) = rewrite(plan).await?;
-    if is_whole { as_one_task(plan) } else { Ok(plan) }
+    let plan = if is_whole { as_one_task(plan)? } else { plan };
+    // Ballista puts operators of its own above a stage.
+    let deeper = (0..3).fold(plan.clone(), |plan, _| Arc::new(CoalescePartitionsExec::new(plan)));
+    Codec::default().write_plan(deeper).map(|_| plan)
 }
 
 /// An operator that does the work of another, with some pieces for each partition.

@@ -163,6 +163,8 @@ fn queries_of_every_shape_give_the_rows_of_one_machine() {
     }
     let queries = Vec::from_iter(include_str!("../sql/shapes.sql").split_terminator(";\n").map(String::from));
     cluster.agrees(&scratch, &[], &queries);
+    let deep = |depth| format!("SELECT n FROM t WHERE n < 99 AND k{} > 900", " + n".repeat(depth));
+    cluster.agrees(&scratch, &[], &[deep(20), deep(60)]);
     // The same where a table is one row group, and where it is empty.
     cluster.agrees(&scratch, &["REORG TABLE t", "REORG TABLE u"], &queries);
     cluster.agrees(&scratch, &["TRUNCATE u"], &queries[..queries.len() - 1]);

@@ -43,12 +43,8 @@ fn a_joins_keys_filter_only_the_columns_that_they_are_joined_to() {
 #[test]
 fn a_min_that_has_met_only_nulls_still_gets_its_rows() {
     let scratch = Scratch::with_table("n INT, v INT");
-    scratch
-        .load(
-            lines(0..20_000, |n| if n < 19_000 { format!("{},", 30_000 - n) } else { format!("1,{n}") }),
-            &["--chunk-size", "4K"],
-        )
-        .exits(0);
-    let query = "SELECT max(n), min(v) FROM t WHERE coalesce(v, n) % 2 IN (SELECT * FROM (VALUES 0, 1))";
-    assert_eq!(scratch.run(&["sql", "--parallel", "1", "--format", "csv", "-x", query]).stdout, "30000,19000\n");
+    let row = |n| if n < 99_000 { format!("{},", 300_000 - n) } else { format!("1,{n}") };
+    scratch.load(lines(0..100_000, row), &["--chunk-size", "64K"]).exits(0);
+    let script = "CREATE TABLE u (p INT); INSERT INTO u VALUES 0, 1; SELECT max(n), min(v) FROM t JOIN u ON n % 2 = p";
+    assert_eq!(scratch.run(&["sql", "--parallel", "2", "--format", "csv", "-x", script]).stdout, "300000,99000\n");
 }

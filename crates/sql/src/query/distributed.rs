@@ -31,7 +31,7 @@ type Plan = Arc<dyn ExecutionPlan>;
 /// What runs plans on a cluster.
 #[async_trait]
 pub trait Dispatcher: Send + Sync {
-    /// A plan as executors can run it.
+    /// A plan as executors can run it, if they can.
     async fn distribute(&self, plan: Plan) -> Result<Plan>;
 
     /// Runs that to its end. Returns its rows, partition after partition, and what keeps them on the executors.
@@ -87,14 +87,14 @@ pub(super) fn prepare(plan: &LogicalPlan, state: &mut SessionState) -> longshore
 const DYNAMIC_FILTERS: &str = "datafusion.optimizer.enable_dynamic_filter_pushdown";
 
 impl Venue {
-    /// Plans a query and, if there is a place for its result to be `kept`, runs it.
+    /// Plans a query and, if there is a place for its result to be `kept`, runs it. Returns `None` if it cannot be sent.
     pub(super) async fn start(
         self,
         plan: &LogicalPlan,
-        state: &mut SessionState,
+        mut state: SessionState,
         is_ordered: bool,
         kept: Option<&mut Option<Box<dyn Kept>>>,
-    ) -> Result<(Plan, SendableRecordBatchStream)> {
+    ) -> Result<Option<(Plan, SendableRecordBatchStream)>> {
         // Partitions are stretches of the table and come in order, unless a limit or a union takes them as they come.
         let mut merges = false;
         plan.apply_with_subqueries(|node| {
@@ -103,14 +103,14 @@ impl Venue {
         })?;
         state.config_mut().options_mut().execution.target_partitions =
             if is_ordered && merges { 1 } else { self.cores.max(2) };
-        let physical = state.query_planner().create_physical_plan(plan, state).await?;
-        let distributed = self.dispatcher.distribute(physical).await?;
+        let physical = state.query_planner().create_physical_plan(plan, &state).await?;
+        let Ok(distributed) = self.dispatcher.distribute(physical).await else { return Ok(None) };
         let Some(kept) = kept else {
-            return Ok((distributed.clone(), Box::pin(EmptyRecordBatchStream::new(distributed.schema()))));
+            return Ok(Some((distributed.clone(), Box::pin(EmptyRecordBatchStream::new(distributed.schema())))));
         };
         let (rows, result) = self.dispatcher.run(distributed.clone(), state.config()).await?;
         *kept = Some(result);
-        Ok((distributed, rows))
+        Ok(Some((distributed, rows)))
     }
 }
 

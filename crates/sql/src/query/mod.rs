@@ -26,6 +26,7 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::display::DisplayableExecutionPlan;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use futures::StreamExt;
+use futures::future::OptionFuture;
 use longshore_core::cluster::{Parcel, encode};
 use longshore_core::{Batch, Column, ColumnType, Error, Name, Result, Strings, Values};
 use longshore_store::Budget;
@@ -109,8 +110,10 @@ impl Query {
             }
             state::set_methods(&mut state, Budget { threads, ..budget }, method, largest_build);
             runtime.block_on(async {
-                let (physical, mut batches) = match cluster {
-                    Some(cluster) => cluster.start(&logical, &mut state, is_ordered, runs.then_some(&mut kept)).await?,
+                let sent = cluster
+                    .map(|cluster| cluster.start(&logical, state.clone(), is_ordered, runs.then_some(&mut kept)));
+                let (physical, mut batches) = match OptionFuture::from(sent).await.transpose()?.flatten() {
+                    Some(running) => running,
                     None => start(&logical, &mut state, runs).await?,
                 };
                 Ok::<_, DataFusionError>((physical, batches.next().await.transpose()?, batches))
@@ -204,9 +207,9 @@ pub fn failure(error: DataFusionError) -> Error {
             "the query needs more than --memory allows: {}",
             detail.lines().next().unwrap_or_default()
         )),
-        DataFusionError::NotImplemented(what) if what.contains("logical expression ScalarSubquery") => {
-            Error::refused("a subquery that gives a value can refer to the columns outside it only by equalities")
-        }
+        DataFusionError::NotImplemented(what) if what.contains("<subquery>") => Error::refused(
+            "a subquery that gives a value can refer to the columns outside it only by equalities, and ALL and ANY stand only in conditions",
+        ),
         root @ DataFusionError::SchemaError(..) => Error::refused(root.message()).coded(("SQL0206N", "42703")),
         root => Error::refused(root.message()),
     }
