@@ -34,11 +34,11 @@ SOURCES = {
     "IXF": ("s.ixf", "s.ixf OF IXF", ""),
     "z/OS": ("s.bin --control s.txt", "", ""),
     "Parquet": ("s.parquet", "", "'s.parquet'"),
-    "store": ("--from ./store --query 'SELECT * FROM s'", "(SELECT * FROM store.public.s) OF CURSOR", "s"),
-    "PostgreSQL": ("--from pg --query 'SELECT * FROM s'", "(SELECT * FROM pg.public.s) OF CURSOR", ""),
-    "ODBC": ("--from odbc --query 'SELECT * FROM s'", "(SELECT * FROM odbc.public.s) OF CURSOR", ""),
+    "store": ("--from ./store --query 'SELECT * FROM s'", "c OF CURSOR", "s"),
+    "PostgreSQL": ("--from pg --query 'SELECT * FROM s'", "c OF CURSOR", ""),
+    "ODBC": ("--from odbc --query 'SELECT * FROM s'", "c OF CURSOR", ""),
 }
-DATABASES = {"store": "./store", "PostgreSQL": "pg", "ODBC": "odbc"}
+ALIASES = {"store": "store", "PostgreSQL": "pg", "ODBC": "odbc"}
 FILES = {"CSV": "t.csv", "DEL": "t.del", "IXF": "t.ixf", "Parquet": "t.parquet"}
 
 Work = Callable[[], object]
@@ -73,13 +73,15 @@ def prepare(server: Postgres, rows: int) -> None:
 def ways(source: str, target: str, server: Postgres) -> dict[str, Work]:
     flags, clause, reader = SOURCES[source]
     commands, peer = {}, {}
-    if target in DATABASES:
-        commands["flags"] = f"longshore load {flags} --into t --db {DATABASES[target]}"
-        commands["statement"] = clause and f"longshore db2 --db {DATABASES[target]} 'LOAD FROM {clause} INSERT INTO t'"
-    elif source in DATABASES:
-        commands["flags"] = f"longshore export s {FILES[target]} --db {DATABASES[source]}"
+    if target in ALIASES:
+        commands["flags"] = f"longshore load {flags} --into t --db {ALIASES[target]}"
+        cursor = f"DECLARE c CURSOR DATABASE {ALIASES[source]} FOR SELECT * FROM s;" if source in ALIASES else ""
+        script = f"{cursor} LOAD FROM {clause} INSERT INTO t"
+        commands["statement"] = clause and f"longshore sql --db {ALIASES[target]} '{script}'"
+    elif source in ALIASES:
+        commands["flags"] = f"longshore export s {FILES[target]} --db {ALIASES[source]}"
         export = f"EXPORT TO {FILES[target]} OF {target} SELECT * FROM s"
-        commands["statement"] = f"longshore db2 --db {DATABASES[source]} '{export}'" * (target in ("DEL", "IXF"))
+        commands["statement"] = f"longshore db2 --db {ALIASES[source]} '{export}'" * (target in ("DEL", "IXF"))
     else:
         commands["flags"] = f"longshore load {flags} --into {FILES[target]}"
     psql, copy = f"psql -Xq '{server.url()}' -c", "'\\copy {} CSV HEADER'"
@@ -104,8 +106,9 @@ def measure(way: str, work: Work, target: str, rows: int, server: Postgres) -> f
     server.sql("CHECKPOINT")
     seconds = timed(work)
     if way != "peer":
-        shell(f"longshore load {FILES[target]} --db store" if target in FILES else "")
-        assert shell(f"longshore sql -x --db {DATABASES.get(target, 'store')} 'SELECT count(*) FROM t'") == str(rows)
+        if target in FILES:
+            shell(f"longshore sql --db store 'DROP TABLE t'; longshore load {FILES[target]} --db store")
+        assert shell(f"longshore sql -x --db {ALIASES.get(target, 'store')} 'SELECT count(*) FROM t'") == str(rows)
     return seconds
 
 
@@ -114,7 +117,7 @@ def main() -> None:
     parser.add_argument("--bin", required=True, help="the longshore binary")
     parser.add_argument("--rows", nargs="*", type=int, default=[1000, 2_000_000])
     parser.add_argument("--sources", nargs="*", choices=SOURCES, default=list(SOURCES))
-    parser.add_argument("--targets", nargs="*", choices=[*DATABASES, *FILES], default=[*DATABASES, *FILES])
+    parser.add_argument("--targets", nargs="*", choices=[*ALIASES, *FILES], default=[*ALIASES, *FILES])
     parser.add_argument("--runs", type=int, default=1)
     args = parser.parse_args()
     os.environ["PATH"] = f"{Path(args.bin).resolve().parent}:{os.environ['PATH']}"

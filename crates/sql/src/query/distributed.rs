@@ -127,6 +127,8 @@ pub fn run(piece: Plan, context: &TaskContext) -> Result<SendableRecordBatchStre
     let (mut config, mut keys) = (context.session_config().clone(), JoinKeys::default());
     config.options_mut().set(DYNAMIC_FILTERS, "true")?;
     config.options_mut().optimizer.enable_aggregate_dynamic_filter_pushdown = false;
+    // A share of the partitions has the span of all the keys, and only some of them.
+    config.options_mut().execution.perfect_hash_join_min_key_density /= collocated::SHARES_PER_THREAD as f64;
     let piece = keys.gather(rules::GuardedPushdown.optimize(piece, config.options())?)?;
     let context = TaskContext::new(
         context.task_id(),

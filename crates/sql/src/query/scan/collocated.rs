@@ -31,7 +31,7 @@ use crate::query::optimize::with_aggregates_in_scans;
 use crate::query::physical_plan;
 
 /// Each share is planned by itself, so many partitions are taken several at a time.
-const SHARES_PER_THREAD: usize = 4;
+pub const SHARES_PER_THREAD: usize = 4;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
