@@ -39,12 +39,11 @@ struct Job {
     scheduler: SchedulerGrpcClient<Channel>,
 }
 
-/// Has this process give its work to a cluster, which must answer now.
+/// Has this process give its work to a cluster, which it reaches once it has any.
 pub fn join(url: &str, tls: Option<&Path>) -> longshore_core::Result<()> {
     let network = Network::new(tls)?;
     let url = longshore_core::without_passwords(url).to_string();
     let coordinator: &Coordinator = Box::leak(Coordinator { channel: network.channel(&url)?, url, network }.into());
-    coordinator.cores()?;
     longshore_core::cluster::join(coordinator);
     distributed::dispatch_to(coordinator);
     Ok(())

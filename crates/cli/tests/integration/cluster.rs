@@ -222,8 +222,32 @@ fn an_executor_that_is_killed_costs_and_doubles_no_row() {
     }
     // The other executor has taken over, and then there was none.
     assert_eq!(codes, [0, 4]);
-    scratch.run(&["check", "--cluster="]).exits(0);
-    scratch.run(&["sql", "VALUES 1"]).exits(4).says("has no executors");
+    scratch.run(&["check"]).exits(0);
+    scratch.run(&["sql", "SELECT * FROM t"]).exits(4).says("has no executors");
+}
+
+#[test]
+fn a_killed_coordinator_resumes_from_a_point_between_jobs() {
+    let (cluster, text) = (Cluster::new(), treacherous(40_000, 6));
+    let (whole, scratch, args) = (
+        Scratch::with_table(COLUMNS),
+        cluster.scratch(),
+        ["--chunk-size", "512", "--rejects", "bad", "--savecount", "1"],
+    );
+    let expected = whole.load(&text, &["--rejects", "bad"]).exits(2).counts();
+    scratch.sql(&format!("CREATE TABLE t ({COLUMNS})"));
+    scratch.write("in.csv", &text);
+    let mut load = scratch.command(&[&["load", "in.csv", "--into", "t"], &args[..]].concat()).spawn().unwrap();
+    // A job has 16 tasks, and some are run again.
+    (0..60_000).find(|_| (std::thread::sleep(Duration::from_millis(2)), cluster.tasks("load") > 32).1).unwrap();
+    load.kill().and_then(|()| load.wait()).unwrap();
+    let run = scratch.run(&[&["load", "in.csv", "--into", "t", "--resume", "--json"], &args[..]].concat()).exits(2);
+    assert_eq!(run.prints(&["Went on from the consistency point", "Ran on the cluster"]).counts(), expected);
+    assert!(scratch.rows() == whole.rows());
+    for file in ["bad", "bad.reasons.csv"] {
+        let (ours, theirs) = (scratch.read(file), whole.read(file));
+        assert!(ours == theirs, "{file}: {:?}", ours.lines().zip(theirs.lines()).find(|(a, b)| a != b));
+    }
 }
 
 #[test]
@@ -243,8 +267,11 @@ fn only_mutual_tls_reaches_beyond_loopback() {
         scratch.sql("SELECT count(*) FROM t a JOIN t b ON a.col1 = b.col2 + 1 GROUP BY a.col2 % 2 ORDER BY 1"),
         "4500\n4500\n"
     );
-    scratch.run(&["sql", "--cluster-tls", &folder("other"), "VALUES 1"]).exits(4).says("cannot reach the scheduler");
-    keys.run(&["sql", "--cluster", &cluster.address, "VALUES 1"]).exits(4).says("cannot reach the scheduler");
+    scratch
+        .run(&["sql", "--cluster-tls", &folder("other"), "SELECT * FROM t"])
+        .exits(4)
+        .says("cannot reach the scheduler");
+    keys.load("1,2\n", &["--cluster", &cluster.address]).exits(4).says("cannot reach the scheduler");
     for node in ["scheduler", "executor"] {
         feed(keys.program(CLUSTER_BINARY, &[node, "--listen", "0.0.0.0:0"]), b"").exits(8).says("needs mutual TLS");
     }

@@ -23,6 +23,7 @@ pub struct SegmentInfo {
     /// The size of its file.
     pub bytes: u64,
     /// What is added to the record numbers in its file, as an executor writes them before it knows its place in the load.
+    #[serde(default)]
     pub records_before: u64,
 }
 
