@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use datafusion::common::JoinType;
 use datafusion::error::Result;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, PartitionMode};
@@ -12,7 +11,7 @@ use datafusion::physical_plan::{
     ExecutionPlanProperties, Partitioning, StatisticsArgs, StatisticsContext, displayable,
     replace_children_if_necessary,
 };
-use longshore_sql::distributed::{can_broadcast, pieces};
+use longshore_sql::distributed::{can_broadcast, pieces, tracks_left_rows};
 
 use crate::codec::Codec;
 use crate::work::{Plan, Work, WorkExec};
@@ -45,9 +44,7 @@ fn as_one_task(plan: Plan) -> Result<Plan> {
 
 /// Whether an operator's partitions tell one another what they have met, which those in different tasks cannot.
 fn shares_findings(plan: &Plan) -> bool {
-    use JoinType::*;
-    let marks_left =
-        |join: &NestedLoopJoinExec| !matches!(join.join_type(), Inner | Right | RightSemi | RightAnti | RightMark);
+    let marks_left = |join: &NestedLoopJoinExec| tracks_left_rows(*join.join_type());
     let shares_table = |join: &HashJoinExec| {
         join.null_aware || *join.partition_mode() == PartitionMode::CollectLeft && !can_broadcast(join)
     };

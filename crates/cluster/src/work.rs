@@ -6,7 +6,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{AsArray, LargeBinaryArray, RecordBatch, RecordBatchOptions};
+use datafusion::arrow::array::{AsArray, LargeBinaryArray, RecordBatch};
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::TreeNodeRecursion;
@@ -23,7 +23,7 @@ use datafusion::physical_plan::{
 use futures::{StreamExt, TryStreamExt, stream};
 use longshore_core::Error;
 use longshore_ops::cluster::{Workshop, perform};
-use longshore_sql::distributed::{self, external};
+use longshore_sql::distributed::{self, external, planner_batch};
 use longshore_store::Budget;
 use serde::{Deserialize, Serialize};
 
@@ -160,8 +160,7 @@ impl ExecutionPlan for WorkExec {
         // A collocated part's columns have other names outside it.
         let renamed = move |batch: Result<RecordBatch>| {
             let batch = batch.map_err(in_words)?;
-            let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-            Ok(RecordBatch::try_new_with_options(schema.clone(), batch.columns().to_vec(), &options)?)
+            planner_batch(&schema, batch.columns().to_vec(), batch.num_rows())
         };
         let jobs = jobs.map_ok(|batch| stream::iter(messages_in(&batch)).map(Ok)).try_flatten();
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), jobs.map(start).try_flatten().map(renamed))))

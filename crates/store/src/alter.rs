@@ -94,11 +94,8 @@ impl Snapshot {
     /// Builds the index of a new key, unless two rows share a value of it.
     fn index(&self, key: &Key, budget: Budget) -> Result<Vec<RunInfo>> {
         let (groups, folder, budget) = (self.groups()?, &self.folder, Budget { memory: budget.memory / 2, ..budget });
-        let wanted: Vec<_> = key.columns.iter().map(|&column| (column, self.table.columns[column].ty)).collect();
         let gatherer = Gatherer::new(folder.path.clone(), budget.memory);
-        parallel::map(budget.threads, groups.len(), |index| {
-            gatherer.add(&groups[index].read_all_rows(&wanted)?, groups[index].row_numbers().start)
-        })?;
+        gatherer.add_groups(&groups, &self.table, key, budget.threads)?;
         let table = Table { keys: vec![key.clone()], ..self.table.clone() };
         let verdicts = Verdicts::new(&table, &self.segments, 0);
         let runs = keys::build(&folder.files, 0, &gatherer, Vec::new(), &verdicts, budget, &Progress::default())?;

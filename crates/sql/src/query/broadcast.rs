@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::common::JoinType::*;
+use datafusion::common::JoinType::{self, *};
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
@@ -13,6 +13,11 @@ use datafusion::physical_plan::{ExecutionPlan, StatisticsArgs, StatisticsContext
 /// Ballista broadcasts what it takes for fewer bytes, reckoning at most so many to a value.
 const BROADCAST: (usize, usize) = (128 << 20, 32);
 
+/// Whether a join must know which rows of its left side have matched, which no task can tell of the others.
+pub fn tracks_left_rows(kind: JoinType) -> bool {
+    !matches!(kind, Inner | Right | RightSemi | RightAnti | RightMark)
+}
+
 /// Whether Ballista leaves a join's broadcast as it is. Any other it turns into an exchange, without telling the
 /// operators above that they now get several partitions.
 pub fn can_broadcast(join: &HashJoinExec) -> bool {
@@ -22,8 +27,7 @@ pub fn can_broadcast(join: &HashJoinExec) -> bool {
     let (rows, width) =
         (known.num_rows.get_value().copied().unwrap_or(0), BROADCAST.1 * join.left().schema().fields().len().max(1));
     let bytes = rows.saturating_mul(width).max(known.total_byte_size.get_value().copied().unwrap_or(0));
-    // No task could tell which of the build side's rows the others have matched.
-    matches!(join.join_type(), Inner | Right | RightSemi | RightAnti | RightMark) && rows > 0 && bytes < BROADCAST.0
+    !tracks_left_rows(*join.join_type()) && rows > 0 && bytes < BROADCAST.0
 }
 
 /// Decides that before the exchanges are planned.

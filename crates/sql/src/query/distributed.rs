@@ -18,9 +18,9 @@ use datafusion::prelude::SessionConfig;
 use longshore_core::{ColumnType, Rows, cluster};
 use longshore_store::Budget;
 
-pub use super::arrays::external;
+pub use super::arrays::{external, planner_batch};
 use super::broadcast::Broadcasts;
-pub use super::broadcast::can_broadcast;
+pub use super::broadcast::{can_broadcast, tracks_left_rows};
 pub use super::failure;
 pub use super::scan::portable::PortableScan;
 use super::scan::{JoinKeys, StoredTable, collocated, portable};

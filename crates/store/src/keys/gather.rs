@@ -9,10 +9,11 @@ use std::path::PathBuf;
 
 use arrow_array::Array;
 use arrow_buffer::NullBuffer;
-use longshore_core::{Batch, IoContext, Result};
+use longshore_core::{Batch, IoContext, Key, Result, Table, parallel};
 use parking_lot::RwLock;
 
 use super::{Entry, HASH_BITS, hash};
+use crate::RowGroup;
 
 pub const BUCKETS: usize = 256;
 /// The bits of a hash that its bucket does not imply.
@@ -103,6 +104,13 @@ impl Gatherer {
             }
         }
         Ok(())
+    }
+
+    /// Takes the same columns of stored rows.
+    pub fn add_groups(&self, groups: &[RowGroup], table: &Table, key: &Key, threads: usize) -> Result<()> {
+        let wanted = Vec::from_iter(key.columns.iter().map(|&column| (column, table.columns[column].ty)));
+        let add = |at: usize| self.add(&groups[at].read_all_rows(&wanted)?, groups[at].first_row());
+        parallel::map(threads, groups.len(), add).map(drop)
     }
 
     fn spill(&self, state: &mut State) -> std::io::Result<()> {

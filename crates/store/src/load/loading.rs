@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use longshore_core::{Decoded, Place, Result, Target, Writer, parallel};
+use longshore_core::{Decoded, Place, Result, Target, Writer};
 use parking_lot::Mutex;
 use roaring::{RoaringBitmap, RoaringTreemap};
 
@@ -97,11 +97,7 @@ impl<'a> Loading<'a> {
     pub(super) fn gather_keys(&self, segments: Vec<SegmentInfo>, rows_before: u64) -> Result<()> {
         let (segments, table) = (self.open(segments, &self.dictionary, rows_before), &self.load.snapshot.table);
         self.gatherers.iter().try_for_each(|(key, gatherer)| {
-            let groups = groups_of(&segments)?;
-            let wanted =
-                Vec::from_iter(table.keys[*key].columns.iter().map(|&column| (column, table.columns[column].ty)));
-            let gather = |at: usize| gatherer.add(&groups[at].read_all_rows(&wanted)?, groups[at].first_row());
-            parallel::map(self.load.budget.threads, groups.len(), gather).map(drop)
+            gatherer.add_groups(&groups_of(&segments)?, table, &table.keys[*key], self.load.budget.threads)
         })
     }
 

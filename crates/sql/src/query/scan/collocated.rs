@@ -6,7 +6,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
+use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
@@ -27,6 +27,7 @@ use parking_lot::Mutex;
 
 use super::StoredTable;
 use super::exec::COUNTERS;
+use crate::query::arrays::planner_batch;
 use crate::query::optimize::with_aggregates_in_scans;
 use crate::query::physical_plan;
 
@@ -173,8 +174,7 @@ impl ExecutionPlan for CollocatedExec {
         let taken = (stream..shares.count).step_by(self.properties.partitioning.partition_count());
         let renamed = move |batch: Result<RecordBatch>| {
             let batch = batch?;
-            let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-            Ok(RecordBatch::try_new_with_options(schema.clone(), batch.columns().to_vec(), &options)?)
+            planner_batch(&schema, batch.columns().to_vec(), batch.num_rows())
         };
         let rows = stream::iter(taken).then(move |share| shares.clone().run(share)).try_flatten().map(renamed);
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), rows)))
