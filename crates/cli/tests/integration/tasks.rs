@@ -70,3 +70,48 @@ fn an_interrupt_ends_the_tasks_and_what_they_have_started() {
     assert!(Run::of(child).exits(4).stdout.contains("(signal 15)"));
     assert!(!scratch.path("later").exists());
 }
+
+#[test]
+fn only_a_code_that_db2_or_longshore_has_given_is_a_warning() {
+    let scratch = Scratch::with_table("n INT");
+    for (line, code) in [
+        ("db2 'select count(*) from t where n = 1 group by n' 2>&1@@1", 2),
+        ("db2 select count(*) from t@@1", 4),
+        ("db2 select count(*) from t@@1;!;!512", 4),
+        ("db2 values 1 && db2 select count(*) from t@@1", 4),
+        ("db2 values 1 > nowhere/out@@1", 4),
+        ("db2 values 1 | grep -q absent@@1", 4),
+    ] {
+        scratch.write("jobs", format!("# a comment@@1;!?\n{line}\n"));
+        assert_eq!(scratch.shell("longshore tasks jobs").code, code, "{line}");
+    }
+}
+
+#[test]
+fn a_resumed_run_sets_up_the_session_again_and_repeats_no_change() {
+    let scratch = Scratch::with_table("s VARCHAR(20)");
+    scratch.sql("CREATE TABLE app.t (s VARCHAR(20))");
+    scratch.write(
+        "jobs",
+        r#"db2 connect to ./longshore.db && db2 "insert into t values 'in a list'"@@0
+           db2 "insert into t values 'connect to'"@@1
+           db2 set schema app@@2
+           test -e mended@@3;!
+           db2 "insert into t values 'last'"@@4"#,
+    );
+    scratch.shell("longshore tasks jobs; touch mended; longshore tasks jobs --resume").exits(0);
+    assert_eq!((&*scratch.rows(), &*scratch.sql("SELECT * FROM app.t")), ("in a list\nconnect to\n", "last\n"));
+}
+
+#[test]
+fn a_password_that_a_task_echoes_is_masked() {
+    let log = tasks(&Scratch::new(), "echo connect to s user me using hunter2@@1;#\n", &[]).exits(0).stdout;
+    assert!(log.contains("user me using") && !log.contains("hunter2"), "{log}");
+}
+
+#[test]
+fn under_nohup_a_hangup_ends_nothing() {
+    let scratch = Scratch::new();
+    scratch.write("jobs", "kill -HUP $PPID; sleep 0.3@@1\ntouch later@@2\n");
+    scratch.shell("nohup longshore tasks jobs && test -e later").exits(0);
+}

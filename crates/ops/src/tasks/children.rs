@@ -24,10 +24,17 @@ pub struct Children {
     ended: Condvar,
 }
 
+/// Whether this process was started with hangups ignored, which a handler would undo.
+fn is_under_nohup() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.is_some_and(|signals| signals & (1 << (SIGHUP - 1)) != 0)
+}
+
 impl Children {
     /// Runs `work`, during which an interrupt ends the children and not this process.
     pub fn watching<T>(&self, work: impl FnOnce() -> T) -> io::Result<T> {
-        let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+        let mut signals = Signals::new([SIGINT, SIGTERM].into_iter().chain((!is_under_nohup()).then_some(SIGHUP)))?;
         let handle = signals.handle();
         Ok(std::thread::scope(|scope| {
             scope.spawn(move || signals.forever().for_each(|_| self.interrupt()));

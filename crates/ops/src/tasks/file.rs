@@ -1,7 +1,9 @@
 //! Task files: a line is `command@@tier`, and then perhaps flags with semicolons between them.
 
+use super::shell;
+
 /// One line that is a task.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Task {
     pub line: usize,
     pub command: String,
@@ -15,6 +17,9 @@ pub struct Task {
 pub fn parse(line: usize, text: &str) -> Option<Result<Task, String>> {
     let at = (0..text.len()).rev().find(|&at| matches!(text.as_bytes()[at..], [b'@', b'@', b'0'..=b'9', ..]))?;
     let (command, rest) = (text[..at].trim(), &text[at + 2..]);
+    if command.is_empty() || command.starts_with('#') {
+        return None;
+    }
     let (tier, flags) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
     let mut task = Task { line, command: command.into(), tier: tier.into(), allowed: Vec::new(), is_hidden: false };
     for flag in flags.split(';').map(str::trim).filter(|flag| !flag.is_empty()) {
@@ -28,38 +33,48 @@ pub fn parse(line: usize, text: &str) -> Option<Result<Task, String>> {
             _ => {}
         }
     }
-    (!command.is_empty() && !command.starts_with('#')).then_some(Ok(task))
+    Some(Ok(task))
 }
 
 impl Task {
-    /// Whether it runs Db2's command line or this program, whose exit codes 1 and 2 are warnings.
-    pub fn runs(&self, program: &str) -> bool {
-        self.command.split_whitespace().next().is_some_and(|first| first.rsplit('/').next() == Some(program))
+    /// Whether its exit codes 1 and 2 are warnings, as they can only be those of Db2's command line or of this program.
+    pub fn can_warn(&self) -> bool {
+        shell::commands(&self.command).into_iter().all(|command| matches!(program(command), "db2" | "longshore"))
     }
 
-    /// Whether it makes the connection that later tasks use.
-    pub fn connects(&self) -> bool {
-        let words = self.command.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-        self.runs("db2")
-            && words.map(str::to_uppercase).collect::<Vec<_>>().windows(2).any(|pair| pair == ["CONNECT", "TO"])
+    /// What a resumed run has to do again: the commands at its start that set up the session of later tasks.
+    pub fn session_part(&self) -> Option<Self> {
+        let commands = shell::commands(&self.command);
+        match commands.iter().take_while(|command| sets_session(command)).count() {
+            0 => None,
+            count if count == commands.len() => Some(self.clone()),
+            // It stays a list, so that it keeps a parent process of its own.
+            count => Some(Self { command: commands[..count].join(" && ") + " && true", ..self.clone() }),
+        }
     }
 
     /// What the shell gets. Db2's command line finds its connection by its parent process, so the shell gives way to it.
     pub fn script(&self) -> String {
-        let (mut quote, mut is_escaped, mut is_simple) = (None, false, true);
-        for character in self.command.chars() {
-            match (quote, character) {
-                _ if std::mem::take(&mut is_escaped) => {}
-                (None | Some('"'), '\\') => is_escaped = true,
-                (None, '"' | '\'') => quote = Some(character),
-                (Some(open), _) if open == character => quote = None,
-                (None, ';' | '|') => is_simple = false,
-                _ => {}
-            }
-        }
-        let is_simple = is_simple && !self.command.replace(">&", "").contains("&&") && !self.command.ends_with('&');
-        format!("{}{}", if self.runs("db2") && is_simple { "exec " } else { "" }, self.command)
+        shell::script(&self.command, self.can_warn() && shell::commands(&self.command) == [&self.command])
     }
+}
+
+fn program(command: &str) -> &str {
+    command.split_whitespace().next().and_then(|path| path.rsplit('/').next()).unwrap_or_default()
+}
+
+/// Whether a command is one CONNECT, or one SET of a special register, and so changes no data.
+fn sets_session(command: &str) -> bool {
+    let text = command.replace(['"', '\''], " ").to_uppercase();
+    let arguments = text.split_whitespace().skip(1);
+    let (options, words): (Vec<_>, Vec<_>) = arguments.partition(|word| word.starts_with(['-', '+']));
+    let has_several =
+        options.iter().any(|option| option.contains('T')) && text.trim_end_matches([' ', ';']).contains(';');
+    let statement = match (program(command), &words[..]) {
+        ("db2", statement) | ("longshore", ["DB2", statement @ ..]) => statement,
+        _ => return false,
+    };
+    !has_several && matches!(statement, ["CONNECT", ..] | ["SET", "CURRENT" | "SCHEMA" | "PATH", ..])
 }
 
 #[cfg(test)]

@@ -2,16 +2,17 @@
 
 mod children;
 mod file;
+mod shell;
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Seek, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use longshore_core::{Error, IoContext, Result, without_passwords};
-use longshore_pipeline::{Ending, Step, run_steps};
+use longshore_pipeline::{Ending, Step, Turn, run_steps};
 use parking_lot::Mutex;
 
 use self::children::Children;
@@ -51,6 +52,13 @@ pub struct TasksReport {
 /// Takes a line of the log, and the worker that it is from.
 type Log<'a> = &'a mut (dyn FnMut(Option<usize>, &str) + Send);
 
+/// What a step does, with the position of a task.
+#[derive(Clone, Copy)]
+enum Work {
+    BarrierBefore(usize),
+    Task(usize),
+}
+
 struct Run<'a> {
     request: &'a TasksRequest,
     state: File,
@@ -69,19 +77,39 @@ fn marks(tasks: &[Task]) -> Vec<String> {
     tasks.iter().map(mark).collect()
 }
 
-/// Runs the tasks of a file.
-pub fn run_tasks(request: &TasksRequest, log: Log) -> Result<TasksReport> {
-    let (text, mut tasks) = (longshore_core::read_script(&request.file)?, Vec::new());
-    for (line, text) in (1..).zip(text.lines()) {
+fn read_tasks(path: &Path, log: Log) -> Result<Vec<Task>> {
+    let mut tasks = Vec::new();
+    for (line, text) in (1..).zip(longshore_core::read_script(path)?.lines()) {
         match file::parse(line, text) {
-            Some(task) => tasks.push(task.map_err(|problem| Error::refused(problem).within(request.file.display()))?),
+            Some(task) => tasks.push(task.map_err(|problem| Error::refused(problem).within(path.display()))?),
             None if text.trim().is_empty() || text.trim().starts_with(['#', '-']) => {}
             None => log(None, &format!("Line {line} has no @@tier, and is not run")),
         }
     }
     if tasks.is_empty() {
-        return Err(Error::refused(format!("{} has no line of the form command@@tier", request.file.display())));
+        return Err(Error::refused(format!("{} has no line of the form command@@tier", path.display())));
     }
+    Ok(tasks)
+}
+
+/// The steps, and what each of them does.
+fn graph(tasks: &[Task]) -> (Vec<Step>, Vec<Work>) {
+    let (mut steps, mut work, mut barrier) = (Vec::new(), Vec::new(), 0);
+    for (position, task) in tasks.iter().enumerate() {
+        if position == 0 || task.tier != tasks[position - 1].tier {
+            steps.push(Step { needs: (barrier..steps.len()).collect(), cost: 0 });
+            work.push(Work::BarrierBefore(position));
+            barrier = steps.len() - 1;
+        }
+        steps.push(Step { needs: vec![barrier], cost: 0 });
+        work.push(Work::Task(position));
+    }
+    (steps, work)
+}
+
+/// Runs the tasks of a file.
+pub fn run_tasks(request: &TasksRequest, log: Log) -> Result<TasksReport> {
+    let tasks = read_tasks(&request.file, log)?;
     let path = &request.state;
     let state = File::options().create(!request.resumes).append(true).mode(0o600).open(path);
     let state = state.doing(
@@ -92,34 +120,20 @@ pub fn run_tasks(request: &TasksRequest, log: Log) -> Result<TasksReport> {
     let done = if request.resumes { fs::read_to_string(path) } else { state.set_len(0).map(|()| String::new()) }
         .doing("use", path)?;
     let (done, marks): (HashSet<_>, _) = (done.lines().collect(), marks(&tasks));
-
-    // A step is a task, or the barrier before one.
-    let (mut steps, mut jobs, mut barrier) = (Vec::<Step>::new(), Vec::new(), 0);
-    for (position, task) in tasks.iter().enumerate() {
-        if position == 0 || task.tier != tasks[position - 1].tier {
-            steps.push(Step { needs: (barrier..steps.len()).collect(), cost: 0 });
-            jobs.push((position, true));
-            barrier = steps.len() - 1;
-        }
-        steps.push(Step { needs: vec![barrier], cost: 0 });
-        jobs.push((position, false));
-    }
+    let (steps, work) = graph(&tasks);
     let run = Run { request, state, children: Children::default(), log: Mutex::new(log), report: Mutex::default() };
-    let work = |turn: longshore_pipeline::Turn| {
-        let (task, mark) = (&tasks[jobs[turn.step].0], &marks[jobs[turn.step].0]);
-        if jobs[turn.step].1 {
-            run.log.lock()(None, &format!("Switching to tier {}", task.tier));
-        } else if done.contains(mark.as_str()) && !task.connects() {
-            run.report.lock().skipped += 1;
-            run.log.lock()(Some(turn.worker), &format!("Line {} was done before", task.line));
-        } else {
-            return run
-                .task(task, mark, turn.worker)
-                .map_or_else(|error| (Ending::Aborted, Err(error)), |ending| (ending, Ok(())));
-        }
-        (Ending::Done, Ok(()))
+    let step = |Turn { step, worker, .. }| {
+        let outcome = match work[step] {
+            Work::BarrierBefore(at) => {
+                run.log.lock()(None, &format!("Switching to tier {}", tasks[at].tier));
+                Ok(Ending::Done)
+            }
+            Work::Task(at) if done.contains(marks[at].as_str()) => run.pass_over(&tasks[at], &marks[at], worker),
+            Work::Task(at) => run.task(&tasks[at], &marks[at], worker),
+        };
+        (*outcome.as_ref().unwrap_or(&Ending::Aborted), outcome.map(drop))
     };
-    let ran = run.children.watching(|| run_steps(&steps, request.workers, work)).doing("watch for", "interrupts")?;
+    let ran = run.children.watching(|| run_steps(&steps, request.workers, step)).doing("watch for", "interrupts")?;
     ran.into_iter().flatten().try_for_each(|ran| ran.outcome)?;
     let mut report = run.report.into_inner();
     report.not_run = tasks.len() - report.done - report.skipped - report.failed;
@@ -130,6 +144,16 @@ pub fn run_tasks(request: &TasksRequest, log: Log) -> Result<TasksReport> {
 }
 
 impl Run<'_> {
+    /// Deals with a task that an earlier run has done.
+    fn pass_over(&self, task: &Task, mark: &str, worker: usize) -> Result<Ending> {
+        if let Some(part) = task.session_part() {
+            return self.task(&part, mark, worker);
+        }
+        self.report.lock().skipped += 1;
+        self.log.lock()(Some(worker), &format!("Line {} was done before", task.line));
+        Ok(Ending::Done)
+    }
+
     fn task(&self, task: &Task, mark: &str, worker: usize) -> Result<Ending> {
         let shown = if task.is_hidden {
             format!("the hidden command of line {}", task.line)
@@ -144,8 +168,7 @@ impl Run<'_> {
             .run(&task.script(), &output)
             .and_then(|status| output.rewind().map(|()| status))
             .doing("run", "sh")?;
-        let is_warning =
-            task.allowed.is_empty() && [256, 512].contains(&status) && (task.runs("db2") || task.runs("longshore"));
+        let is_warning = task.allowed.is_empty() && [256, 512].contains(&status) && task.can_warn();
         let is_done = is_warning || task.allowed.contains(&status) || task.allowed.is_empty() && status == 0;
         if is_done {
             let noted = (&self.state).write_all(format!("{mark}\n").as_bytes()).and_then(|()| self.state.sync_data());
@@ -153,7 +176,8 @@ impl Run<'_> {
         }
         let mut log = self.log.lock();
         for line in BufReader::new(output).split(b'\n') {
-            log(Some(worker), String::from_utf8_lossy(&line.doing("read", "a task's output")?).trim_end());
+            let line = line.doing("read", "a task's output")?;
+            log(Some(worker), &without_passwords(String::from_utf8_lossy(&line).trim_end()));
         }
         let how =
             if status % 256 == 0 { format!("exit code {}", status / 256) } else { format!("signal {}", status % 128) };
