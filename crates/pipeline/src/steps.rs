@@ -4,6 +4,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::{Duration, Instant};
 
 use longshore_core::parallel;
@@ -91,9 +92,13 @@ pub fn run_steps<T: Send>(
             let Some((_, Reverse(step))) = state.ready.pop().filter(|_| !state.is_aborted) else { return };
             state.running += 1;
             let (turn, begun) = (Turn { step, worker, running: state.running }, start.elapsed());
-            let (ending, outcome) = MutexGuard::unlocked(&mut state, || work(turn));
-            state.ran[step] = Some(Ran { outcome, time: begun..start.elapsed() });
+            let ended = MutexGuard::unlocked(&mut state, || catch_unwind(AssertUnwindSafe(|| work(turn))));
             state.running -= 1;
+            // The others wake once the lock is free, after a panic too.
+            changed.notify_all();
+            state.is_aborted |= ended.is_err();
+            let (ending, outcome) = ended.unwrap_or_else(|panic| resume_unwind(panic));
+            state.ran[step] = Some(Ran { outcome, time: begun..start.elapsed() });
             state.is_aborted |= ending == Ending::Aborted;
             for &follower in followers[step].iter().filter(|_| ending == Ending::Done) {
                 state.waiting[follower] -= 1;
@@ -101,7 +106,6 @@ pub fn run_steps<T: Send>(
                     state.ready.push((paths[follower], Reverse(follower)));
                 }
             }
-            changed.notify_all();
         }
     });
     state.into_inner().ran
@@ -124,6 +128,12 @@ mod tests {
             (if step == 2 { Ending::Failed } else { Ending::Done }, order.lock().push(step))
         });
         assert_eq!(order.into_inner(), [1, 2, 0, 4]);
+    }
+
+    #[test]
+    #[should_panic(expected = "a bug")]
+    fn a_panic_leaves_no_worker_waiting() {
+        run_steps::<()>(&graph(&[(&[], 1), (&[0], 1)]), 2, |_| panic!("a bug"));
     }
 
     #[test]

@@ -5,6 +5,8 @@
 //! a guessed start is confirmed and records get their numbers, which is why results do not
 //! depend on the number of workers.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use longshore_core::{
     Changes, Decoded, Error, Place, Progress, RecordNumbers, Reject, Result, Source, Split, Target, parallel,
 };
@@ -94,7 +96,9 @@ pub fn run_after<'a>(
     let gate = Mutex::new(Gate { turn: 0, counts, failure: None, on_rejects });
     let run = Run { source, next: Mutex::new(Some(0)), gate, passed: Condvar::new(), progress };
     parallel::on_threads(threads, || {
-        if let Err(failure) = run.work(target) {
+        // The others would wait at the gate forever for the split of one that has panicked.
+        let outcome = catch_unwind(AssertUnwindSafe(|| run.work(target)));
+        if let Err(failure) = outcome.unwrap_or_else(|_| Err(Error::refused("a worker has met a bug in Longshore"))) {
             run.gate.lock().failure.get_or_insert(failure);
             run.passed.notify_all();
             source.cancel();
