@@ -1,19 +1,14 @@
-//! Sources whose splits need no guessing.
+//! Sources made of batches or of other sources, and what they do with batches.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use longshore_core::cluster::Parcel;
 use longshore_core::{Batch, Cursor, Decoded, Error, Result, Rows, Source, Split, Table, certain_split};
+use longshore_formats::text::{Conventions, Printer};
 use parking_lot::Mutex;
 
 /// Rows are passed on in about so many bytes, or at most about so many rows, as a load's chunks are.
 const BUNDLE: (usize, usize) = (4 << 20, 1 << 18);
-
-/// How many times the usual size a table's batches should have, as each is divided among its partitions. It is bounded,
-/// so that memory does not grow with their number.
-pub(crate) fn spread(table: &Table) -> usize {
-    table.partitions.min(2)
-}
 
 /// So many batches, each of which can be made from its number.
 pub(crate) struct IndexedBatches<F> {
@@ -64,6 +59,50 @@ where
     }
 }
 
+/// A source whose splits each pass through a function as they are confirmed, and so in input order.
+pub(crate) fn amended(source: &dyn Source, amend: impl Fn(&mut Decoded) -> Result<()> + Sync) -> impl Source {
+    Amended { source, amend }
+}
+
+struct Amended<'a, F> {
+    source: &'a dyn Source,
+    amend: F,
+}
+
+struct AmendedSplit<'a, F> {
+    split: Box<dyn Split + 'a>,
+    amend: &'a F,
+}
+
+impl<F: Fn(&mut Decoded) -> Result<()> + Sync> Source for Amended<'_, F> {
+    fn next_split(&self) -> Result<Option<Box<dyn Split + '_>>> {
+        Ok(self.source.next_split()?.map(|split| Box::new(AmendedSplit { split, amend: &self.amend }) as _))
+    }
+
+    fn progress(&self) -> (u64, Option<u64>) {
+        self.source.progress()
+    }
+
+    fn skip(&self) -> Result<()> {
+        self.source.skip()
+    }
+
+    fn cancel(&self) {
+        self.source.cancel();
+    }
+}
+
+impl<F: Fn(&mut Decoded) -> Result<()>> Split for AmendedSplit<'_, F> {
+    fn decode(&mut self) {
+        self.split.decode();
+    }
+
+    fn confirm(self: Box<Self>) -> Result<Decoded> {
+        let mut decoded = self.split.confirm()?;
+        (self.amend)(&mut decoded).map(|()| decoded)
+    }
+}
+
 /// Groups items, given the bytes and rows of each, so that small ones do not become small pages.
 pub(crate) fn bundles<T>(
     mut items: impl Iterator<Item = Result<T>>,
@@ -101,6 +140,14 @@ pub(crate) fn joined(batches: &[Batch]) -> Result<Batch> {
     };
     let columns = (0..types.len()).map(column).collect::<Result<_>>()?;
     Ok(Batch { types, columns, rows: batches.iter().map(|batch| batch.rows).sum() })
+}
+
+/// Some values of one row, for a message.
+pub(crate) fn shown(batch: &Batch, columns: &[usize], row: usize) -> String {
+    let text = |&column: &usize| {
+        Printer::new(batch.types[column], &batch.columns[column].slice(row, 1), &Conventions::PLAIN).text(0)
+    };
+    columns.iter().map(|column| text(column).unwrap_or("NULL".into())).collect::<Vec<_>>().join(", ")
 }
 
 /// The rows of a query on a Longshore database, as a cursor of this name.

@@ -4,7 +4,7 @@
 use arrow_array::{Array, ArrayRef, Scalar, new_null_array};
 use longshore_core::{
     Batch, Change, Column, ColumnType, CompileExpr, Decoded, Error, Generator, Identity, Reject, Result, RowExpr,
-    Source, Split, SqlCode, Table, Values,
+    Source, SqlCode, Table, Values,
 };
 use longshore_formats::intake::{Filler, Intake};
 use longshore_formats::text::{now_as, read_value};
@@ -12,7 +12,7 @@ use longshore_formats::{LoadSource, Rules};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::load::duplicates::shown;
+use crate::batches::{amended, shown};
 
 /// Where Db2 ends a row's period.
 const END_OF_TIME: &str = "9999-12-30";
@@ -244,71 +244,46 @@ fn compute(
     Ok(())
 }
 
-/// A source whose generated columns have their values.
-pub struct Generating<'a> {
-    pub source: &'a LoadSource,
-    /// The records of that which are wanted.
-    pub splits: &'a dyn Source,
-    pub tables: &'a [Generators],
-    /// Makes this load the only one that numbers a table's rows, and gives the definition as it then is.
-    pub take_turn: &'a (dyn Fn(usize) -> Result<Table> + Sync),
-}
-
-struct GeneratingSplit<'a>(&'a Generating<'a>, Box<dyn Split + 'a>);
-
-impl Source for Generating<'_> {
-    fn next_split(&self) -> Result<Option<Box<dyn Split + '_>>> {
-        Ok(self.splits.next_split()?.map(|split| Box::new(GeneratingSplit(self, split)) as _))
-    }
-
-    fn progress(&self) -> (u64, Option<u64>) {
-        self.splits.progress()
-    }
-
-    fn skip(&self) -> Result<()> {
-        self.splits.skip()
-    }
-
-    fn cancel(&self) {
-        self.splits.cancel();
-    }
-}
-
-impl Split for GeneratingSplit<'_> {
-    fn decode(&mut self) {
-        self.1.decode();
-    }
-
-    fn confirm(self: Box<Self>) -> Result<Decoded> {
-        let (Generating { source, tables, take_turn, .. }, mut decoded) = (self.0, self.1.confirm()?);
-        for (index, (share, generators)) in decoded.shares.iter_mut().zip(*tables).enumerate() {
+/// The `splits` that are wanted of a source, with values in their generated columns. `take_turn` makes this load the only
+/// one that numbers a table's rows, and gives the definition as it then is.
+pub fn generating(
+    source: &LoadSource,
+    splits: &dyn Source,
+    tables: &[Generators],
+    take_turn: impl Fn(usize) -> Result<Table> + Sync,
+) -> impl Source {
+    amended(splits, move |decoded| {
+        for (index, (share, generators)) in decoded.shares.iter_mut().zip(tables).enumerate() {
             generators.complete_all(&mut share.batch, || take_turn(index))?;
             let rows = &mut generators.state.lock().rows;
             share.rows_before = std::mem::replace(rows, *rows + share.batch.rows as u64);
         }
         if decoded.shares.is_empty() {
+            let given = decoded.batch.clone();
             let faults = tables[0].complete(&mut decoded.batch, || take_turn(0))?;
             if !faults.is_empty() {
-                reject(&mut decoded, faults, &tables[0].table, source)?;
+                reject(decoded, &given, faults, &tables[0].table, source)?;
             }
             tables[0].state.lock().rows += decoded.batch.rows as u64;
         }
-        Ok(decoded)
-    }
+        Ok(())
+    })
 }
 
-/// Rejects rows that a decoder has accepted. They are kept without their generated values.
-fn reject(decoded: &mut Decoded, faults: Vec<Fault>, table: &Table, source: &LoadSource) -> Result<()> {
-    let mut given = decoded.batch.clone();
-    for (array, _) in given
-        .columns
-        .iter_mut()
-        .zip(&table.columns)
-        .filter(|(_, column)| column.generated.as_ref().is_some_and(|by| by.always))
-    {
-        *array = new_null_array(array.data_type(), given.rows);
+/// Stored rows without the values that the load would refuse from its input, so that they can be loaded again.
+pub fn without_generated(batch: &Batch, intakes: &[Intake]) -> Batch {
+    let mut given = batch.clone();
+    for (array, intake) in given.columns.iter_mut().zip(intakes) {
+        if intake.is_generated() && intake.column.generated.as_ref().is_some_and(|generated| generated.always) {
+            *array = new_null_array(array.data_type(), batch.rows);
+        }
     }
-    let ((records, origin), numbers) = (source.records_of(&given, table), decoded.row_positions());
+    given
+}
+
+/// Rejects rows that a decoder has accepted, and keeps them as it has `given` them.
+fn reject(decoded: &mut Decoded, given: &Batch, faults: Vec<Fault>, table: &Table, source: &LoadSource) -> Result<()> {
+    let ((records, origin), numbers) = (source.records_of(given, table), decoded.row_positions());
     decoded.batch = decoded.batch.clone().without(faults.iter().map(|fault| fault.0))?;
     decoded.rejects.extend(faults.into_iter().map(|(row, column, (code, _), reason)| Reject {
         record: numbers[row],

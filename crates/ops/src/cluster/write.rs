@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use super::Workshop;
 use crate::batches::{Streamed, bundled, cursor_of};
 use crate::edit::assign::Assignment;
-use crate::generate::{Generating, Generators};
+use crate::generate::{Generators, generating};
 
 /// Where a load's rows come from, and how they become the table's.
 #[derive(Serialize, Deserialize)]
@@ -179,7 +179,7 @@ impl Brief {
             _ => return Err(Error::refused("the task is not of this load")),
         };
         let tables = &[Generators::new(table, source.intakes(0), compile)?];
-        let rows = Generating { source: &source, splits: source.source(), tables, take_turn: &|_| Ok(table.clone()) };
+        let rows = generating(&source, source.source(), tables, |_| Ok(table.clone()));
         self.run(&rows, start, &task, || source.divisible().map(|files| files.ending()).unwrap_or_default(), workshop)
     }
 

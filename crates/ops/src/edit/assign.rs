@@ -2,36 +2,28 @@
 
 use std::sync::Arc;
 
-use longshore_core::{Batch, Column, CompileExpr, Decoded, Error, Origin, Reject, Result, Source, Split, Table};
+use longshore_core::{Batch, Column, CompileExpr, Decoded, Error, Origin, Reject, Result, Source, Table};
 use longshore_formats::Rules;
 use longshore_formats::intake::{Assembly, Intake};
 
+use crate::batches::amended;
 use crate::generate::Generators;
 
-pub struct Assignment<'a> {
-    table: &'a Table,
+pub struct Assignment {
     intakes: Vec<Intake>,
     /// For each column of the table, that of the batches which has its values.
     fields: Vec<Option<usize>>,
     pub generators: Generators,
 }
 
-/// A source whose rows get their generated values, in order.
-pub struct Completed<'a>(&'a Assignment<'a>, &'a dyn Source);
-
-struct CompletedSplit<'a>(&'a Assignment<'a>, Box<dyn Split + 'a>);
-
-impl<'a> Assignment<'a> {
+impl Assignment {
     /// Batches have values for `columns`. Those for `kept` stay as they are, even if the table generates them.
-    pub fn new(
-        table: &'a Table,
-        columns: &[usize],
-        kept: &[usize],
-        rules: &Rules,
-        compile: CompileExpr,
-    ) -> Result<Self> {
-        let mut own = table.columns.clone();
-        kept.iter().for_each(|&column| own[column].generated = None);
+    pub fn new(table: &Table, columns: &[usize], kept: &[usize], rules: &Rules, compile: CompileExpr) -> Result<Self> {
+        let mut table = table.clone();
+        for &column in kept {
+            table.columns[column].generated = None;
+        }
+        let own = &table.columns;
         let fields: Vec<_> = (0..own.len()).map(|column| columns.iter().position(|&given| given == column)).collect();
         let is_lacking = |(column, field): &(&Column, &Option<usize>)| {
             field.is_none() && !column.nullable && column.default.is_none() && column.generated.is_none()
@@ -42,8 +34,8 @@ impl<'a> Assignment<'a> {
                 column.name
             )));
         }
-        let intakes = Intake::of_all(&own, rules);
-        Ok(Self { generators: Generators::new(table, &intakes, compile)?, table, intakes, fields })
+        let intakes = Intake::of_all(own, rules);
+        Ok(Self { generators: Generators::new(&table, &intakes, compile)?, intakes, fields })
     }
 
     /// Some batches as one of the table's, with the first row that does not fit as a reject.
@@ -68,8 +60,14 @@ impl<'a> Assignment<'a> {
         Ok(assembly.finish(rejects)?.0)
     }
 
-    pub fn completed(&'a self, source: &'a dyn Source) -> Completed<'a> {
-        Completed(self, source)
+    /// A source of such batches, whose rows get their generated values.
+    pub fn completed(&self, source: &dyn Source) -> impl Source {
+        amended(source, move |decoded| {
+            if !decoded.rejects.is_empty() {
+                return Ok(());
+            }
+            self.generators.complete_all(&mut decoded.batch, || Ok(self.generators.table().clone()))
+        })
     }
 }
 
@@ -91,28 +89,4 @@ pub fn refuse(rejects: &[Reject]) -> Result<()> {
         }
     };
     Err(Error::refused(format!("row {record}, column {}: {reason}", column.as_deref().unwrap_or_default())).coded(code))
-}
-
-impl Source for Completed<'_> {
-    fn next_split(&self) -> Result<Option<Box<dyn Split + '_>>> {
-        Ok(self.1.next_split()?.map(|split| Box::new(CompletedSplit(self.0, split)) as _))
-    }
-
-    fn progress(&self) -> (u64, Option<u64>) {
-        self.1.progress()
-    }
-}
-
-impl Split for CompletedSplit<'_> {
-    fn decode(&mut self) {
-        self.1.decode();
-    }
-
-    fn confirm(self: Box<Self>) -> Result<Decoded> {
-        let (Assignment { table, generators, .. }, mut decoded) = (self.0, self.1.confirm()?);
-        if decoded.rejects.is_empty() {
-            generators.complete_all(&mut decoded.batch, || Ok((*table).clone()))?;
-        }
-        Ok(decoded)
-    }
 }

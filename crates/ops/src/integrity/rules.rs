@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use longshore_core::{Check, CompileExpr, Error, ForeignKey, Result, SqlCode, Table, TableName, cluster};
 use longshore_store::{Budget, Database, Reference, RowNumbers, Snapshot, Subset};
 
+use crate::batches::shown;
 use crate::cluster::check::{Rule, violators};
-use crate::load::duplicates::shown;
 
 /// A message shows so many different keys, from among so many rows.
 const SAMPLES: (usize, usize) = (5, 1000);

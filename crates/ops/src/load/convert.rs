@@ -10,7 +10,7 @@ use longshore_store::Database;
 use super::router::Router;
 use super::{Job, LoadReport, LoadRequest};
 use crate::export::FileTarget;
-use crate::generate::Generating;
+use crate::generate::generating;
 use crate::{ExportRequest, export_table};
 
 /// Refuses what a file cannot do as a target.
@@ -60,13 +60,9 @@ impl Job<'_> {
         } else {
             let table = declared.unwrap_or_else(|| self.source.new_table(0, name, false));
             let target = [FileTarget::new(table.clone(), &vec![Profile::default(); table.columns.len()], file)?];
-            let generating = Generating {
-                source: self.source,
-                splits: self.window,
-                tables: &[self.generators(0, &table)?],
-                take_turn: &|_| Ok(table.clone()),
-            };
-            let counts = self.run(&generating, &Router(&target), target[0].threads.min(self.budget.threads))?;
+            let generators = [self.generators(0, &table)?];
+            let rows = generating(self.source, self.window, &generators, |_| Ok(table.clone()));
+            let counts = self.run(&rows, &Router(&target), target[0].threads.min(self.budget.threads))?;
             self.judge(counts)?;
             self.progress.begin(Phase::Commit);
             let ([target], rejects) = (target, self.rejects.files.finish()?);

@@ -1,15 +1,20 @@
 //! The DELETE phase: keeping the rows that a key check removed, in the form of the input or in an exception table.
 
-use longshore_core::{Batch, Phase, Progress, Reject, Result, Table, parallel};
+use longshore_core::{Phase, Progress, Reject, Result, Table, parallel};
 use longshore_formats::LoadSource;
+use longshore_formats::intake::Intake;
 use longshore_formats::text::{Conventions, Printer};
 use longshore_store::{Budget, Checked, Duplicates, Loading, RowGroup};
 
+use crate::batches::shown;
+use crate::generate::without_generated;
 use crate::integrity::exceptions;
 
+/// Keeps the duplicates as rejects. `table` is the position of theirs among those that the source feeds.
 pub fn keep(
     checked: &Checked,
     source: &LoadSource,
+    table: usize,
     keep: &mut (dyn FnMut(&[Reject]) -> Result<()> + Send),
     threads: usize,
     progress: &Progress,
@@ -20,7 +25,7 @@ pub fn keep(
     let in_order = |groups: &[RowGroup]| {
         let mut rejects = Vec::new();
         for group in groups {
-            add_rejects(&checked.duplicates(group)?, &checked.table, source, &mut rejects);
+            add_rejects(&checked.duplicates(group)?, &checked.table, source, source.intakes(table), &mut rejects);
         }
         rejects.sort_unstable_by_key(|reject| reject.record);
         Ok(rejects)
@@ -61,21 +66,15 @@ pub fn first_duplicate(checked: &Checked) -> Result<Option<String>> {
     }))
 }
 
-/// Some values of one row.
-pub fn shown(batch: &Batch, columns: &[usize], row: usize) -> String {
-    let text = |&column: &usize| {
-        Printer::new(batch.types[column], &batch.columns[column].slice(row, 1), &Conventions::PLAIN).text(0)
-    };
-    columns.iter().map(|column| text(column).unwrap_or("NULL".into())).collect::<Vec<_>>().join(", ")
-}
-
 fn add_rejects(
     Duplicates { batch, causes }: &Duplicates,
     table: &Table,
     source: &LoadSource,
+    intakes: &[Intake],
     rejects: &mut Vec<Reject>,
 ) {
-    let ((records, origin), conventions) = (source.records_of(batch, table), Conventions::PLAIN);
+    let ((records, origin), conventions) =
+        (source.records_of(&without_generated(batch, intakes), table), Conventions::PLAIN);
     let describe = |key: &longshore_core::Key| {
         let printers: Vec<_> = key
             .columns

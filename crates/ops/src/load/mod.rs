@@ -21,7 +21,7 @@ use longshore_core::{Column, Cursor, Error, Phase, Progress, Result, Source, Tab
 use longshore_formats::{LoadSource, Options};
 use longshore_pipeline::{Counts, RejectPaths};
 use longshore_remote::{RemoteTable, Writing};
-use longshore_store::{Access, Budget, Database};
+use longshore_store::{Access, Budget, Database, Snapshot};
 
 pub use self::parts::load_parts;
 use self::rejects::Rejects;
@@ -30,7 +30,6 @@ pub use self::request::{
 };
 pub use self::restart::{Stopped, stopped_loads, terminate};
 use self::window::Window;
-use crate::batches::spread;
 use crate::generate::Generators;
 use crate::status;
 
@@ -87,6 +86,16 @@ fn open(
     }
 }
 
+/// A distributed table divides each chunk among its partitions, so its chunks are twice the usual size. They grow no
+/// further, so that memory does not grow with the number of partitions.
+fn chunk_size(request: &LoadRequest, tables: &[Option<Snapshot>]) -> usize {
+    let chunk = request.format.chunk;
+    if chunk != Options::CHUNK || tables.iter().flatten().all(|snapshot| snapshot.table.partitions == 1) {
+        return chunk;
+    }
+    request.resources.memory.map_or(usize::MAX, |memory| (memory / 64) as usize).clamp(chunk, 2 * chunk)
+}
+
 fn run((request, cursor): Feed, further: Vec<Feed>, progress: &Progress) -> Result<LoadReport> {
     if !matches!(request.into, Destination::Tables(_)) {
         let own = [
@@ -131,14 +140,7 @@ fn run((request, cursor): Feed, further: Vec<Feed>, progress: &Progress) -> Resu
     columns.resize(columns.len().max(1), remote_columns.as_deref());
 
     let is_lenient = existing.as_ref().map_or(Ok(false), Database::is_lenient)?;
-    let spread = snapshots
-        .iter()
-        .flatten()
-        .map(|snapshot| spread(&snapshot.table))
-        .max()
-        .filter(|_| request.format.chunk == Options::CHUNK);
-    let most = request.resources.memory.map_or(usize::MAX, |memory| (memory / 64) as usize).max(request.format.chunk);
-    let chunk = (request.format.chunk * spread.unwrap_or(1)).min(most);
+    let chunk = chunk_size(request, &snapshots);
     let (source, budget) =
         (&open((request, cursor), (is_lenient, chunk), &columns)?, request.resources.budget_for_chunks(chunk)?);
     let job = Job {

@@ -6,9 +6,8 @@ use longshore_pipeline::Counts;
 use longshore_store::{Database, Loading, RowNumbers, Snapshot};
 
 use super::rejects::Rejects;
-use super::window::Window;
 use super::{Feed, Job, LoadReport, LoadRequest, OpenCursor};
-use crate::generate::{Generating, Generators};
+use crate::generate::{Generators, generating};
 
 /// Runs loads of one table that each have a `part`, and a cursor unless they have inputs.
 pub fn load_parts<'a>(
@@ -88,8 +87,7 @@ impl Job<'_> {
             rejects.serve(request);
             loading.end_run()?;
             generators[0].take_only(request.part);
-            let window = &Window::new(source.source(), request.records.clone());
-            let rows = Generating { source, splits: window, tables: generators, take_turn: &|_| loading.take_turn() };
+            let rows = generating(source, source.source(), generators, |_| loading.take_turn());
             counts = longshore_pipeline::run_after(
                 counts,
                 &rows,

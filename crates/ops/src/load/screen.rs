@@ -3,8 +3,9 @@
 use longshore_core::{Error, Phase, Reject, Result, Table};
 use longshore_store::{Checked, Database, Loading, RowNumbers, Subset};
 
-use super::duplicates::shown;
 use super::{Checking, Job};
+use crate::batches::shown;
+use crate::generate::without_generated;
 use crate::integrity::cascade::cascade;
 use crate::integrity::rules::World;
 
@@ -63,7 +64,7 @@ impl Job<'_> {
         for group in 0..faulty.group_count() {
             let (batch, numbers) =
                 (faulty.scan(group).batch(&columns)?, Vec::from_iter(faulty.scan(group).row_numbers()));
-            let (texts, origin) = self.source.records_of(&batch, &table);
+            let (texts, origin) = self.source.records_of(&without_generated(&batch, self.source.intakes(0)), &table);
             let reject = |(row, record): (usize, u64)| {
                 let violation = violations.iter().find(|violation| violation.rows.contains(numbers[row]))?;
                 Some(Reject {

@@ -15,7 +15,7 @@ use super::restart::Points;
 use super::router::Router;
 use super::{Checking, DictionaryOption, Job, LoadReport, LoadRequest, TableReport, duplicates};
 use crate::export::copy_loaded;
-use crate::generate::Generating;
+use crate::generate::generating;
 use crate::integrity::exceptions;
 
 /// A load that is ready for its commit.
@@ -110,15 +110,10 @@ impl Job<'_> {
         ranked.sort_by_key(|loading| loading.rank());
         ranked.into_iter().try_for_each(|loading| loading.take_turn().map(drop))?;
 
-        let rows = &Generating {
-            source,
-            splits: self.window,
-            tables: &generators,
-            take_turn: &|table| loadings[table].take_turn(),
-        };
+        let rows = generating(source, self.window, &generators, |table| loadings[table].take_turn());
         let counts = match points.fingerprint {
             Some(_) => {
-                self.run_with_points((database, &names[0]), points, rows, (&loadings[0], &generators[0], is_new[0]))?
+                self.run_with_points((database, &names[0]), points, &rows, (&loadings[0], &generators[0], is_new[0]))?
             }
             None => match self.dispatch(&loadings[0], generators[0].table(), (names.len(), is_new[0]))? {
                 Some(mut dispatch) => {
@@ -126,9 +121,10 @@ impl Job<'_> {
                     self.notes.push(dispatch.note());
                     dispatch.run(&mut |rejects| self.rejects.keep(rejects), self.progress)?
                 }
-                None => self.fill(rows, &loadings)?,
+                None => self.fill(&rows, &loadings)?,
             },
         };
+        drop(rows);
         self.judge(counts)?;
         let replaces = super::parts::replaces_any(request, &self.further);
         let (mut counts, notes) =
@@ -158,6 +154,7 @@ impl Job<'_> {
                     duplicates::keep(
                         &checked,
                         source,
+                        index,
                         &mut |rejects| keep(&mut self.rejects, rejects),
                         threads,
                         self.progress,
