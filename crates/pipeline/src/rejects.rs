@@ -62,7 +62,16 @@ impl RejectFiles {
     /// The same at a place that a user named. It is tried at once, and with no rejects it ends up
     /// empty, so that an earlier load's are not taken for this one's.
     pub fn at(path: PathBuf) -> Result<Self> {
+        // A reader that closes `-` has seen enough, and ends a command with success. One of rejects must fail it.
+        let path = if path == *"-" { "/dev/stdout".into() } else { path };
         Ok(Self { unused: Some(StagedFile::create(path.clone())?), ..Self::if_needed(path) })
+    }
+
+    /// Gives the files another extension, unless a user has named them or they have records.
+    pub fn prefer_extension(&mut self, extension: &str) {
+        if self.unused.is_none() && self.records.is_empty() {
+            self.path.set_extension(extension);
+        }
     }
 
     fn sibling(&self, suffix: &str) -> PathBuf {

@@ -3,7 +3,7 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use longshore_core::{Error, IoContext, Result, writeback};
@@ -33,6 +33,14 @@ pub fn is_special(path: &Path) -> bool {
     path == "-" || is_descriptor || path.metadata().is_ok_and(|metadata| !metadata.is_file())
 }
 
+/// Whether two paths lead to one plain file, or will once it is written.
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
+    match (a.metadata(), b.metadata()) {
+        (Ok(a), Ok(b)) => a.is_file() && (a.dev(), a.ino()) == (b.dev(), b.ino()),
+        _ => !is_special(a) && resolved(a).is_ok_and(|a| resolved(b).is_ok_and(|b| a == b)),
+    }
+}
+
 /// The file behind any link, and its folder.
 fn resolved(path: &Path) -> io::Result<(PathBuf, PathBuf)> {
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
@@ -52,12 +60,14 @@ impl StagedFile {
             }
             let (_, folder) = resolved(&path)?;
             fs::create_dir_all(&folder)?;
-            let permissions = path.metadata().map_or(Permissions::from_mode(0o666), |replaced| replaced.permissions());
+            let replaced = path.metadata().ok().map(|replaced| replaced.permissions());
             let (file, draft) = tempfile::Builder::new()
                 .prefix(".longshore-")
-                .permissions(permissions)
+                .permissions(replaced.clone().unwrap_or_else(|| Permissions::from_mode(0o666)))
                 .tempfile_in(folder)?
                 .into_parts();
+            // The umask has taken some away. Not every file system has permissions.
+            drop(replaced.map(|permissions| file.set_permissions(permissions)));
             Ok((file, Some(draft)))
         };
         let (file, draft) = open().doing("create", &path)?;

@@ -158,3 +158,15 @@ fn a_collocated_check_finds_the_orphans_and_describe_warns_of_skew() {
     scratch.run(&["describe", "t"]).prints(&["over 4 partitions", "Partitions  0: ", "Warning"]);
     scratch.run(&["sql", "ALTER TABLE t DISTRIBUTE BY RANDOM"]).exits(4).says("has rows");
 }
+
+#[test]
+fn no_part_is_replaced_from_a_pipe_that_gave_nothing() {
+    let scratch = Scratch::new();
+    scratch
+        .sql("CREATE TABLE t (n INT) PARTITION BY RANGE (n) (STARTING 0 ENDING 9 EVERY 5); INSERT INTO t VALUES 1, 7");
+    let part = |part| format!("INTO TABLE t PART {part} REPLACE INDDN P{part} (n INTEGER EXTERNAL)");
+    scratch.write("job", format!("LOAD DATA UNICODE FORMAT DELIMITED {} {}", part(1), part(2)));
+    scratch.write("first", "2\n");
+    scratch.run(&["zos", "job", "--dd", "P1=first", "--dd", "P2=/dev/stdin"]).exits(4).says("gave no records");
+    assert_eq!(scratch.rows(), "1\n7\n");
+}

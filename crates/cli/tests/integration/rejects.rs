@@ -69,3 +69,22 @@ fn rejects_do_not_overwrite_a_file_that_a_command_is_still_reading() {
         scratch.run(&["load", "--exec", "cat bad", "--into", "t", "--rejects", "bad", "--chunk-size", "64K", "--json"]);
     assert_eq!((run.exits(2).counts(), scratch.read("bad")), ([400_001, 400_000, 1, 0], "x,1,a\n".into()));
 }
+
+#[test]
+fn duplicates_of_a_binary_input_are_named_for_the_csv_that_they_are() {
+    let scratch = Scratch::with_table("n INT NOT NULL PRIMARY KEY");
+    scratch.sql("INSERT INTO t VALUES 1; EXPORT TO t.ixf OF IXF SELECT * FROM t");
+    scratch.run(&["load", "t.ixf"]).exits(2);
+    scratch.sql("DELETE FROM t");
+    scratch.shell("longshore load longshore.db/rejects/t-*[0-9].csv --into t").exits(0);
+    assert_eq!(scratch.rows(), "1\n");
+}
+
+#[test]
+fn a_load_fails_rather_than_lose_its_rejects() {
+    let scratch = Scratch::with_table("n INT");
+    scratch.write("in.csv", format!("1\n{}", "x\n".repeat(20_000)));
+    scratch.run(&["load", "in.csv", "--into", "out.csv", "--rejects", "./out.csv"]).exits(8).says("the output");
+    scratch.shell("(longshore load in.csv --into t --rejects -; echo $? > code) | head -1");
+    assert_eq!(scratch.read("code"), "4\n");
+}

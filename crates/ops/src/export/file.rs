@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use longshore_core::{Batch, Decoded, Error, Place, Result, Table, Target, Writer};
 use longshore_formats::Compression;
 use longshore_formats::output::{Destination, FileWriter, Part, Profile};
-use longshore_pipeline::StagedFile;
+use longshore_pipeline::{StagedFile, is_same_file};
 use parking_lot::Mutex;
 
 use super::ExportRequest;
@@ -84,7 +84,7 @@ impl FileTarget {
             (Some(text), path) => {
                 let path = path
                     .or(request.folder().map(|_| request.path.with_added_extension("ctl")))
-                    .filter(|path| *path != request.path);
+                    .filter(|path| *path != request.path && !is_same_file(path, &request.path));
                 let mut file = StagedFile::create(
                     path.ok_or_else(|| Error::usage("name another file for the LOAD statement with --control"))?,
                 )?;

@@ -152,7 +152,7 @@ fn run((request, cursor): Feed, further: Vec<Feed>, progress: &Progress) -> Resu
             .map(|(request, cursor)| (request, cursor.map(|open| open as OpenCursor)))
             .collect(),
         budget,
-        rejects: Rejects::new(request, source.rejects_format.extension())?,
+        rejects: Rejects::new(request, source)?,
         progress,
         start,
         notes: Vec::new(),
@@ -200,6 +200,10 @@ impl Job<'_> {
             &mut |rejects| self.rejects.keep(rejects),
             self.progress,
         )
+    }
+
+    fn judge(&mut self, counts: Counts) -> Result<()> {
+        self.rejects.judge(self.request, counts)
     }
 
     fn check_end(&self) -> Result<()> {

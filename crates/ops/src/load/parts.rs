@@ -80,7 +80,7 @@ impl Job<'_> {
             )?;
             let known = others.iter().position(|(other, _)| other.rejects == request.rejects);
             if known.is_none() && request.rejects != self.request.rejects {
-                others.push((request, Rejects::new(request, source.rejects_format.extension())?));
+                others.push((request, Rejects::new(request, source)?));
             }
             let own = others.iter_mut().find(|(other, _)| other.rejects == request.rejects);
             let (rejects, before) = (own.map_or(&mut self.rejects, |(_, rejects)| rejects), counts);
@@ -97,11 +97,14 @@ impl Job<'_> {
                 self.progress,
             )?;
             source.check_end()?;
-            rejects.judge(Counts {
-                read: counts.read - before.read,
-                rejected: counts.rejected - before.rejected,
-                ..Counts::default()
-            })?;
+            rejects.judge(
+                request,
+                Counts {
+                    read: counts.read - before.read,
+                    rejected: counts.rejected - before.rejected,
+                    ..Counts::default()
+                },
+            )?;
         }
         let kept = others.iter_mut().filter_map(|(_, rejects)| rejects.files.finish().transpose());
         Ok((counts, kept.map(|paths| Ok(paths?.to_string())).collect::<Result<_>>()?))

@@ -1,15 +1,15 @@
 //! Where a load's rejects go, and how many it may have.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::SystemTime;
 
 use longshore_core::{ColumnType, Error, Reject, Result};
+use longshore_formats::LoadSource;
 use longshore_formats::input::Location;
 use longshore_formats::text::now_as;
-use longshore_pipeline::{Counts, RejectFiles, SavedRejects};
+use longshore_pipeline::{Counts, RejectFiles, SavedRejects, is_same_file};
 
-use super::{Destination, LoadRequest, OnRejects, RejectLimit};
+use super::{Destination, DictionaryOption, LoadRequest, OnRejects, RejectLimit};
 use crate::generate::OUT_OF_RANGE;
 
 /// A REPLACE that rejects more has probably misread its input, and would destroy good rows.
@@ -25,13 +25,8 @@ pub struct Rejects {
     on_rejects: Option<OnRejects>,
     /// What a failure leaves.
     outcome: &'static str,
-}
-
-fn same_file(a: &Path, b: &Path) -> bool {
-    a.metadata()
-        .ok()
-        .zip(b.metadata().ok())
-        .is_some_and(|(a, b)| a.is_file() && (a.dev(), a.ino()) == (b.dev(), b.ino()))
+    /// Whether rows that are written anew, and so are of no input, become CSV and not the input's format.
+    rewrites_as_csv: bool,
 }
 
 /// A name with the time in it, for a file that is about a table.
@@ -41,48 +36,47 @@ pub fn unique_file_name(table: &str, extension: &str) -> String {
     format!("{table}-{moment}-{}.{extension}", std::process::id())
 }
 
+/// The files that a request names, or else new ones with an extension that suits the records.
+fn files_for(request: &LoadRequest, extension: &str) -> Result<RejectFiles> {
+    let Some(path) = request.rejects.as_ref().or(request.format.dump_file.as_ref()) else {
+        let (folder, name): (_, String) = match &request.into {
+            Destination::Tables(tables) => (request.database.join("rejects"), tables[0].name.spelling().into()),
+            Destination::Live(_, table, _) => ("longshore-rejects".into(), table.name.spelling().into()),
+            Destination::File(file) => (file.folder().unwrap_or_default(), format!("{}-rejects", file.name())),
+        };
+        return Ok(RejectFiles::if_needed(folder.join(unique_file_name(&name, extension))));
+    };
+    let is_input = |input: &Location| match input {
+        Location::Path(input) => is_same_file(input, path),
+        Location::Stdin => is_same_file(Path::new("/dev/stdin"), path),
+        Location::Command(_) => false,
+    };
+    let overwritten = match &request.into {
+        _ if request.inputs.iter().any(is_input) => "input",
+        Destination::File(file) if is_same_file(&file.path, path) => "output",
+        _ => return RejectFiles::at(path.clone()),
+    };
+    Err(Error::usage(format!("--rejects would overwrite the {overwritten} {}; name another file", path.display())))
+}
+
 impl Rejects {
-    /// `extension` suits the records, if no file is named for them.
-    pub fn new(request: &LoadRequest, extension: &str) -> Result<Self> {
-        let outcome = match &request.into {
-            Destination::File(_) => "no file was written",
-            Destination::Live(_, _, writing) if writing.commits_parts => "the parts that were committed stay",
-            _ => "the table is unchanged",
+    pub fn new(request: &LoadRequest, source: &LoadSource) -> Result<Self> {
+        let mut rejects = Self {
+            files: files_for(request, source.rejects_format.extension())?,
+            limit: None,
+            limit_name: request.limit_name,
+            count: 0,
+            strays: None,
+            on_rejects: None,
+            outcome: match &request.into {
+                Destination::File(_) => "no file was written",
+                Destination::Live(_, _, writing) if writing.commits_parts => "the parts that were committed stay",
+                _ => "the table is unchanged",
+            },
+            rewrites_as_csv: source.delimited().is_none() || source.options.lobs_in_files,
         };
-        let at = |files| {
-            let mut rejects = Self {
-                files,
-                limit: None,
-                limit_name: request.limit_name,
-                count: 0,
-                strays: None,
-                on_rejects: None,
-                outcome,
-            };
-            rejects.serve(request);
-            rejects
-        };
-        let Some(path) = request.rejects.as_ref().or(request.format.dump_file.as_ref()) else {
-            let (folder, name): (_, String) = match &request.into {
-                Destination::Tables(tables) => (request.database.join("rejects"), tables[0].name.spelling().into()),
-                Destination::Live(_, table, _) => ("longshore-rejects".into(), table.name.spelling().into()),
-                Destination::File(file) => (file.folder().unwrap_or_default(), format!("{}-rejects", file.name())),
-            };
-            let name = unique_file_name(&name, extension);
-            return Ok(at(RejectFiles::if_needed(folder.join(name))));
-        };
-        let is_input = |input: &Location| match input {
-            Location::Path(input) => same_file(input, path),
-            Location::Stdin => same_file(Path::new("/dev/stdin"), path),
-            Location::Command(_) => false,
-        };
-        if request.inputs.iter().any(is_input) {
-            return Err(Error::usage(format!(
-                "--rejects would overwrite the input {}; name another file",
-                path.display()
-            )));
-        }
-        RejectFiles::at(path.clone()).map(at)
+        rejects.serve(request);
+        Ok(rejects)
     }
 
     /// Counts anew, for a load with these limits.
@@ -105,32 +99,41 @@ impl Rejects {
 
     /// Keeps records that count toward no limit.
     pub fn keep_unlimited(&mut self, rejects: &[Reject]) -> Result<()> {
+        if self.rewrites_as_csv && rejects.first().is_some_and(|reject| reject.origin.name.is_empty()) {
+            self.files.prefer_extension("csv");
+        }
         self.on_rejects.iter().try_for_each(|tell| tell(rejects)).and_then(|()| self.files.keep(rejects))
     }
 
     /// Keeps rejects, and fails at the first one past a limit in records.
     pub fn keep(&mut self, rejects: &[Reject]) -> Result<()> {
-        let Some(limit @ RejectLimit::Records(most)) = self.limit.filter(|limit| {
-            matches!(limit, RejectLimit::Records(_)) && !limit.allows(self.count + rejects.len() as u64, 0)
-        }) else {
-            self.count += rejects.len() as u64;
-            self.strays.iter_mut().for_each(|strays| {
-                *strays += rejects.iter().filter(|reject| reject.code == OUT_OF_RANGE.0).count() as u64
-            });
-            return self.keep_unlimited(rejects);
-        };
-        self.keep_unlimited(&rejects[..rejects.len().min(most.saturating_sub(self.count) as usize + 1)])?;
-        Err(self.failure(format!("more records were rejected than the {limit} that {} allows", self.limit_name)))
+        if let Some(most) = self.most().filter(|&most| self.count + rejects.len() as u64 > most) {
+            self.keep_unlimited(&rejects[..rejects.len().min(most.saturating_sub(self.count) as usize + 1)])?;
+            return Err(
+                self.failure(format!("more records were rejected than the {most} that {} allows", self.limit_name))
+            );
+        }
+        self.count += rejects.len() as u64;
+        if let Some(strays) = &mut self.strays {
+            *strays += rejects.iter().filter(|reject| reject.code == OUT_OF_RANGE.0).count() as u64;
+        }
+        self.keep_unlimited(rejects)
     }
 
-    /// Fails a finished load that has rejected too much.
-    pub fn judge(&mut self, counts: Counts) -> Result<()> {
-        match counts.rejected {
-            rejected @ 1.. if counts.accepted() == 0 => {
-                Err(self.failure(format!("every record was rejected, {rejected} in all")))
-            }
-            _ => self.judge_share(counts),
+    /// Fails a finished load that has rejected too much, or would replace rows from a pipe that gave none.
+    pub fn judge(&mut self, request: &LoadRequest, counts: Counts) -> Result<()> {
+        let empties = request.replace && counts.read == 0 && request.dictionary != Some(DictionaryOption::Only);
+        if let Some(pipe) = request.inputs.iter().find(|input| empties && input.is_pipe()) {
+            return Err(Error::refused(format!(
+                "{} gave no records, as if its producer had failed; {}. To empty it, replace it from /dev/null",
+                pipe.name(),
+                self.outcome
+            )));
         }
+        if counts.rejected > 0 && counts.accepted() == 0 {
+            return Err(self.failure(format!("every record was rejected, {} in all", counts.rejected)));
+        }
+        self.judge_share(counts)
     }
 
     /// The same by the limit alone.

@@ -13,7 +13,7 @@ use super::rejects::Rejects;
 use super::replay::Replay;
 use super::restart::Points;
 use super::router::Router;
-use super::{Checking, DictionaryOption, Job, LoadReport, LoadRequest, TableReport, duplicates};
+use super::{Checking, DictionaryOption, Job, LoadReport, TableReport, duplicates};
 use crate::export::copy_loaded;
 use crate::generate::generating;
 use crate::integrity::exceptions;
@@ -245,19 +245,6 @@ impl Job<'_> {
         }
     }
 
-    pub(super) fn judge(&mut self, counts: Counts) -> Result<()> {
-        let LoadRequest { replace, dictionary, inputs, .. } = self.request;
-        match inputs.iter().find(|input| input.is_pipe()) {
-            Some(pipe) if *replace && counts.read == 0 && *dictionary != Some(DictionaryOption::Only) => {
-                Err(Error::refused(format!(
-                    "{} gave no records, as if its producer had failed; the table is unchanged. To empty a table, replace it from /dev/null",
-                    pipe.name()
-                )))
-            }
-            _ => self.rejects.judge(counts),
-        }
-    }
-
     /// Loads a new table again under its final types: from its files, or else from the first pass.
     fn second_pass<'d>(
         &mut self,
@@ -280,7 +267,7 @@ impl Job<'_> {
             return Ok((loading, counts));
         }
         drop(first);
-        self.rejects = Rejects::new(self.request, self.source.rejects_format.extension())?;
+        self.rejects = Rejects::new(self.request, self.source)?;
         let again = source.reopen()?;
         let loading = self.analyze(load, || again.sample(threads).map(|taken| sample_for(0, &taken)))?;
         let recount = self.run(again.source(), &loading, threads)?;
