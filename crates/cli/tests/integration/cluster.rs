@@ -95,6 +95,15 @@ fn every_format_and_many_files_load_as_on_one_machine() {
 }
 
 #[test]
+fn executors_are_not_given_a_temporary_table_that_only_the_coordinator_has() {
+    let cluster = Cluster::new();
+    let scratch = cluster.scratch();
+    scratch.write("in.csv", "a,b\n1,2\n");
+    scratch.run(&["load", "in.csv", "--into", "out.del"]).exits(0).says("Ran on this machine");
+    assert_eq!((&*scratch.read("out.del"), cluster.tasks("load")), ("1,2\n", 0));
+}
+
+#[test]
 fn a_faulty_load_fails_as_on_one_machine_and_leaves_nothing() {
     let (cluster, files) = (Cluster::new(), Scratch::with_table(COLUMNS));
     files.load(treacherous(3000, 3), &[]).exits(2);

@@ -6,7 +6,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use longshore_core::cluster::{Cluster, Parcel, encode};
-use longshore_core::{Distribution, Error, Progress, Reject, Result, Table};
+use longshore_core::{Distribution, Error, Progress, Reject, Result, Source, Table};
 use longshore_formats::{Divisible, Portion};
 use longshore_pipeline::Counts;
 use longshore_store::{Loading, SegmentInfo};
@@ -23,24 +23,32 @@ type OnRejects<'a> = &'a mut dyn FnMut(&[Reject]) -> Result<()>;
 
 /// What a load reads.
 pub enum Supply<'a> {
-    /// With the name that a user has for each, by its whole path.
-    Files(&'a dyn Divisible, Vec<Portion>, HashMap<String, String>),
+    Files(Files<'a>, Vec<Portion>),
     Parcels(Vec<Parcel>),
+}
+
+/// The coordinator's own view of a load's files.
+pub struct Files<'a> {
+    pub divisible: &'a dyn Divisible,
+    /// The same files, for their progress.
+    pub source: &'a dyn Source,
+    /// The name that a user has for each, by its whole path.
+    pub names: HashMap<String, String>,
 }
 
 /// A load's tasks.
 pub struct Dispatch<'a> {
     cluster: &'a dyn Cluster,
     loading: &'a Loading<'a>,
-    files: Option<&'a dyn Divisible>,
-    names: HashMap<String, String>,
+    files: Option<Files<'a>>,
     label: String,
     brief: Vec<u8>,
     waiting: VecDeque<Input>,
     /// Whether a row's partition follows from its record number, so that records are first counted.
     needs_numbers: bool,
-    /// How many tasks there are, and how many were run again.
-    tasks: (usize, usize),
+    tasks: usize,
+    /// How many of those were run again.
+    repeated: usize,
 }
 
 /// Why a table's rows must all pass one machine, if they must.
@@ -61,11 +69,9 @@ impl<'a> Dispatch<'a> {
         supply: Supply<'a>,
         most_rejects: Option<u64>,
     ) -> Result<Self> {
-        let (files, waiting, names): (_, VecDeque<_>, _) = match supply {
-            Supply::Files(files, portions, names) => {
-                (Some(files), portions.into_iter().map(Input::Portion).collect(), names)
-            }
-            Supply::Parcels(parcels) => (None, parcels.into_iter().map(Input::Parcel).collect(), HashMap::new()),
+        let (files, waiting): (_, VecDeque<_>) = match supply {
+            Supply::Files(files, portions) => (Some(files), portions.into_iter().map(Input::Portion).collect()),
+            Supply::Parcels(parcels) => (None, parcels.into_iter().map(Input::Parcel).collect()),
         };
         let sketch = loading.sketch()?;
         // A live database promises no order, so any numbers spread its rows as well.
@@ -74,11 +80,11 @@ impl<'a> Dispatch<'a> {
             needs_numbers: is_ordered && sketch.table.distribution == Some(Distribution::Random),
             label: format!("load into table {}", sketch.table.name),
             brief: encode(&super::Brief::Write(Brief { feed, sketch, most_rejects }.into()))?,
-            tasks: (waiting.len(), 0),
+            tasks: waiting.len(),
+            repeated: 0,
             cluster,
             loading,
             files,
-            names,
             waiting,
         })
     }
@@ -89,23 +95,35 @@ impl<'a> Dispatch<'a> {
 
     /// What a user should know.
     pub fn note(&self) -> String {
-        let (all, again) = self.tasks;
+        let (all, again) = (self.tasks, self.repeated);
         let again = if again > 0 { format!("; {again} had to start again at the right record") } else { String::new() };
         format!("Ran on the cluster as {all} task{}{again}", if all == 1 { "" } else { "s" })
     }
 
-    /// Runs all tasks.
-    pub fn run(&mut self, on_rejects: OnRejects, progress: &Progress) -> Result<Counts> {
-        let mut counts = Counts::default();
+    /// Runs tasks, after records that had these counts, until none is left or a pause is due.
+    pub fn run(
+        &mut self,
+        mut counts: Counts,
+        on_rejects: OnRejects,
+        progress: &Progress,
+        is_due: &dyn Fn() -> bool,
+    ) -> Result<Counts> {
         while !self.is_done() {
-            counts = self.run_some(counts, on_rejects, progress)?;
-            progress.set((self.tasks.0 - self.waiting.len()) as u64, Some(self.tasks.0 as u64));
+            counts = self.run_job(counts, on_rejects, progress)?;
+            let (done, total) = match &self.files {
+                Some(files) => files.source.progress(),
+                None => ((self.tasks - self.waiting.len()) as u64, Some(self.tasks as u64)),
+            };
+            progress.set(done, total);
+            if is_due() {
+                break;
+            }
         }
         Ok(counts)
     }
 
-    /// Runs the next tasks as one job, after records that had these counts.
-    pub fn run_some(&mut self, mut counts: Counts, on_rejects: OnRejects, progress: &Progress) -> Result<Counts> {
+    /// Runs the next tasks as one job.
+    fn run_job(&mut self, mut counts: Counts, on_rejects: OnRejects, progress: &Progress) -> Result<Counts> {
         let inputs = self.waiting.drain(..self.waiting.len().min(self.cluster.cores()? * TASKS_PER_CORE));
         let mut tasks =
             Vec::from_iter(inputs.map(|input| Task { input, records_before: 0, writes: !self.needs_numbers }));
@@ -123,7 +141,7 @@ impl<'a> Dispatch<'a> {
                 Message::Start(start) if is_right(start) => self.take(&mut replies, task, counts, on_rejects)?,
                 _ => {
                     while let Ok(Message::Rejects(_)) = replies.next()? {}
-                    self.tasks.1 += 1;
+                    self.repeated += 1;
                     let mut again = self.give(std::slice::from_ref(&exact))?;
                     again.next::<Message>()??;
                     self.take(&mut again, &exact, counts, on_rejects)?
@@ -141,8 +159,8 @@ impl<'a> Dispatch<'a> {
     /// The next task as it has to be.
     fn exact(&self, task: &Task, counts: Counts) -> Task {
         let mut input = task.input.clone();
-        if let (Input::Portion(portion), Some(files)) = (&mut input, self.files) {
-            portion.start = files.place_of(portion).0;
+        if let (Input::Portion(portion), Some(files)) = (&mut input, &self.files) {
+            portion.start = files.divisible.place_of(portion).0;
         }
         Task { input, records_before: counts.read, writes: true }
     }
@@ -163,12 +181,16 @@ impl<'a> Dispatch<'a> {
 
     /// Takes the rest of a task's answer, whose start was right.
     fn take(&self, replies: &mut Replies, task: &Task, before: Counts, on_rejects: OnRejects) -> Result<Counts> {
-        let portion = if let Input::Portion(portion) = &task.input { self.files.zip(Some(portion)) } else { None };
+        let portion = match (&self.files, &task.input) {
+            (Some(files), Input::Portion(portion)) => Some((files.divisible, portion)),
+            _ => None,
+        };
+        let names = self.files.as_ref().map(|files| &files.names);
         let (records_before, lines) =
             (before.read - task.records_before, portion.map_or(0, |(files, portion)| files.place_of(portion).1));
         loop {
             match replies.next()?? {
-                Message::Rejects(refused) => on_rejects(&refused.into_rejects((records_before, lines), &self.names))?,
+                Message::Rejects(refused) => on_rejects(&refused.into_rejects((records_before, lines), names))?,
                 Message::End { counts, ending, segments } => {
                     portion.map_or(Ok(()), |(files, portion)| files.pass(portion, ending))?;
                     let placed = |segment| SegmentInfo { records_before, ..segment };

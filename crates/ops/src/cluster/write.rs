@@ -133,10 +133,10 @@ impl Refused {
     }
 
     /// With their places in the whole load, and with the names that the user has for the inputs.
-    pub fn into_rejects(self, (records, lines): (u64, u64), names: &HashMap<String, String>) -> Vec<Reject> {
+    pub fn into_rejects(self, (records, lines): (u64, u64), names: Option<&HashMap<String, String>>) -> Vec<Reject> {
         let origin = |(name, preamble, epilogue): (String, _, _)| {
             Arc::new(Origin {
-                name: names.get(&name).cloned().unwrap_or(name),
+                name: names.and_then(|names| names.get(&name)).cloned().unwrap_or(name),
                 preamble,
                 epilogue: constant(epilogue).as_bytes(),
             })

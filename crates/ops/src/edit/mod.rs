@@ -14,6 +14,7 @@ use std::time::SystemTime;
 use longshore_core::cluster::{self, Parcel};
 use longshore_core::{Batch, Changes, CompileExpr, Error, Phase, Progress, Result, Rows, Source, Table, TableName};
 use longshore_formats::Rules;
+use longshore_pipeline::Counts;
 use longshore_store::{Budget, Checked, Database, DictionaryChoice, Load, Loading, RowNumbers, Sample, Snapshot};
 
 use self::assign::Assignment;
@@ -218,8 +219,8 @@ impl Editor {
         let (rows, changed) = match cluster::joined().filter(|_| !parcels.is_empty() && obstacle(table).is_none()) {
             Some(cluster) => {
                 let (feed, supply) = (Feed::Values { columns: columns.to_vec(), rules }, Supply::Parcels(parcels));
-                let counts =
-                    Dispatch::new(cluster, &loading, feed, supply, Some(0))?.run(&mut assign::refuse, &progress)?;
+                let mut dispatch = Dispatch::new(cluster, &loading, feed, supply, Some(0))?;
+                let counts = dispatch.run(Counts::default(), &mut assign::refuse, &progress, &|| false)?;
                 (counts.read, counts.changed)
             }
             None => self.fill(&assignment.completed(&source), &loading, &progress)?,

@@ -1,7 +1,9 @@
 //! Loading files, pipes and cursors into [`tables`] of the column store or a [`live`] database, or [`convert`]ing them to a file.
 
+mod cluster;
 mod convert;
 pub(crate) mod duplicates;
+mod fill;
 mod live;
 mod parts;
 pub(crate) mod rejects;
@@ -10,14 +12,13 @@ mod request;
 mod restart;
 mod router;
 mod screen;
-mod spread;
 mod standing;
 mod tables;
 mod window;
 
 use std::time::{Instant, SystemTime};
 
-use longshore_core::{Column, Cursor, Error, Phase, Progress, Result, Source, Table, Target};
+use longshore_core::{Column, Cursor, Error, Phase, Progress, Reject, Result, Source, Table, Target};
 use longshore_formats::{LoadSource, Options};
 use longshore_pipeline::{Counts, RejectPaths};
 use longshore_remote::{RemoteTable, Writing};
@@ -177,29 +178,12 @@ impl Job<'_> {
         Generators::new(table, self.source.intakes(index), self.request.compile)
     }
 
-    /// The LOAD phase.
+    /// A LOAD phase that runs on this machine and takes no consistency points.
     fn run(&mut self, source: &dyn Source, target: &dyn Target, threads: usize) -> Result<Counts> {
-        let counts = self.run_after(Counts::default(), source, target, threads)?;
-        self.check_end().map(|()| counts)
-    }
-
-    /// Some of that phase, after records that had these counts.
-    fn run_after(
-        &mut self,
-        counts: Counts,
-        source: &dyn Source,
-        target: &dyn Target,
-        threads: usize,
-    ) -> Result<Counts> {
         self.progress.begin(Phase::Load);
-        longshore_pipeline::run_after(
-            counts,
-            source,
-            target,
-            threads,
-            &mut |rejects| self.rejects.keep(rejects),
-            self.progress,
-        )
+        let keep = &mut |rejects: &[Reject]| self.rejects.keep(rejects);
+        let counts = longshore_pipeline::run(source, target, threads, keep, self.progress)?;
+        self.check_end().map(|()| counts)
     }
 
     fn judge(&mut self, counts: Counts) -> Result<()> {

@@ -5,10 +5,9 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use longshore_core::{Error, IoContext, Phase, Progress, Result, Source, Split, TableName};
+use longshore_core::{Error, IoContext, Result, Source, TableName};
 use longshore_formats::input::Location;
 use longshore_pipeline::{Counts, SavedRejects};
 use longshore_store::{Database, Loading, Restart, Snapshot, Unfinished, Written};
@@ -16,13 +15,13 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::{DictionaryOption, Job, LoadRequest};
-use crate::cluster::dispatch::Dispatch;
 use crate::generate::{Generators, Made};
 
 /// Without a SAVECOUNT, the least time between two points.
 const USUAL_INTERVAL: Duration = Duration::from_secs(2);
-/// The time between two points is at least this many times what the first of them took, without a SAVECOUNT and with one.
-const PATIENCE: [u32; 2] = [50, 20];
+/// The time between two points is at least this many times what the first of them took.
+const PATIENCE: u32 = 50;
+const PATIENCE_WITH_SAVECOUNT: u32 = 20;
 
 #[derive(Serialize, Deserialize)]
 struct Notes {
@@ -68,7 +67,7 @@ pub struct Points<'d> {
     /// Set once the catalog knows of the load.
     pub restart: Option<Restart<'d>>,
     /// What tells its files and their options from any others. A pipe or a cursor has none, and gets no points.
-    pub fingerprint: Option<String>,
+    fingerprint: Option<String>,
     /// What a stopped load had written, and where it stood.
     pub written: Option<Written>,
     point: Option<Point>,
@@ -78,6 +77,8 @@ pub struct Points<'d> {
     pub notes: Vec<String>,
     /// The counts that it has gone on from.
     pub resumed: Counts,
+    /// What the last point took.
+    cost: Duration,
 }
 
 fn notes_of(load: &Unfinished) -> Result<Notes> {
@@ -189,13 +190,29 @@ impl<'d> Points<'d> {
             discard(database, &load.id)?;
         }
         if request.is_registered && points.restart.is_none() && points.committed.is_none() {
-            points.save(database, name, None, Notes { inputs, replaces: request.replace, point: None })?;
+            points.save(database, name, None, &Notes { inputs, replaces: request.replace, point: None })?;
         }
         Ok(points)
     }
 
-    fn save(&mut self, database: &'d Database, name: &TableName, written: Option<Written>, notes: Notes) -> Result<()> {
-        self.restart(database)?.save(name, written, serde_json::to_string(&notes).map_err(Error::refused)?)
+    /// The time and the number of records that must both have come before the next point, if the load takes any.
+    pub fn next_due(&self, savecount: Option<u64>, counts: Counts) -> Option<(Instant, u64)> {
+        let interval = match savecount {
+            Some(_) => self.cost * PATIENCE_WITH_SAVECOUNT,
+            None => (self.cost * PATIENCE).max(USUAL_INTERVAL),
+        };
+        let records = counts.read.saturating_add(savecount.unwrap_or(0));
+        self.fingerprint.is_some().then(|| (Instant::now() + interval, records))
+    }
+
+    fn save(
+        &mut self,
+        database: &'d Database,
+        name: &TableName,
+        written: Option<Written>,
+        notes: &Notes,
+    ) -> Result<()> {
+        self.restart(database)?.save(name, written, serde_json::to_string(notes).map_err(Error::refused)?)
     }
 
     fn restart(&mut self, database: &'d Database) -> Result<&Restart<'d>> {
@@ -213,31 +230,6 @@ impl<'d> Points<'d> {
     }
 }
 
-/// A source that pauses when a point is due.
-struct Stretch<'a> {
-    source: &'a dyn Source,
-    is_due: &'a (dyn Fn() -> bool + Sync),
-    has_begun: AtomicBool,
-    has_ended: AtomicBool,
-}
-
-impl Source for Stretch<'_> {
-    fn next_split(&self) -> Result<Option<Box<dyn Split + '_>>> {
-        if self.has_begun.swap(true, Relaxed) && (self.is_due)() {
-            return Ok(None);
-        }
-        self.source.next_split().inspect(|split| self.has_ended.store(split.is_none(), Relaxed))
-    }
-
-    fn progress(&self) -> (u64, Option<u64>) {
-        self.source.progress()
-    }
-
-    fn cancel(&self) {
-        self.source.cancel();
-    }
-}
-
 impl Job<'_> {
     /// Whether it is a load that can have points.
     pub(super) fn has_points(&self, names: &[TableName]) -> bool {
@@ -248,66 +240,51 @@ impl Job<'_> {
             && *dictionary != Some(DictionaryOption::Only)
     }
 
-    /// The LOAD phase into one table, from the last point if there is one.
-    pub(super) fn run_with_points<'d>(
+    /// Goes to the last point of a stopped load, if there is one, and returns its counts.
+    pub(super) fn go_to_point(
         &mut self,
-        (database, name): (&'d Database, &TableName),
-        points: &mut Points<'d>,
-        source: &dyn Source,
-        (loading, generators, creates): (&Loading, &Generators, bool),
+        points: &mut Points,
+        loading: &Loading,
+        generators: &Generators,
     ) -> Result<Counts> {
-        let (request, reader, progress): (_, _, &Progress) = (self.request, self.source, self.progress);
-        progress.begin(Phase::Load);
-        if let Some((Point { bookmark, counts, rejects, made, .. }, restart)) =
-            points.point.take().zip(points.restart.as_ref())
-        {
-            generators.restore(made, || loading.take_turn())?;
-            self.rejects.restore(rejects, restart.folder(), counts.rejected)?;
-            reader.seek(serde_json::from_str(&bookmark).map_err(Error::refused)?)?;
-            self.window.resume(counts.read);
-            let (done, total) = source.progress();
-            progress.set(done, total);
-            progress.set_rows(counts.read, counts.rejected);
-            progress.inherit();
-            points.resumed = counts;
-        }
-        let (mut counts, mut cost) = (points.resumed, Duration::ZERO);
-        let mut dispatch = self.dispatch(loading, generators.table(), (1, creates))?;
-        loop {
-            let interval = request.savecount.map_or((cost * PATIENCE[0]).max(USUAL_INTERVAL), |_| cost * PATIENCE[1]);
-            let (due, rows) = (Instant::now() + interval, counts.read.saturating_add(request.savecount.unwrap_or(0)));
-            let is_due = &|| Instant::now() >= due && progress.counters().2 >= rows && reader.bookmark().is_some();
-            let stretch = Stretch { source, is_due, has_begun: false.into(), has_ended: false.into() };
-            match &mut dispatch {
-                Some(dispatch) => loop {
-                    counts = dispatch.run_some(counts, &mut |rejects| self.rejects.keep(rejects), progress)?;
-                    let (done, total) = source.progress();
-                    progress.set(done, total);
-                    if dispatch.is_done() || is_due() {
-                        break;
-                    }
-                },
-                None => counts = self.run_after(counts, &stretch, loading, self.budget.threads)?,
-            }
-            if dispatch.as_ref().map_or(stretch.has_ended.into_inner(), Dispatch::is_done) {
-                self.notes.extend(dispatch.as_ref().map(Dispatch::note));
-                return self.check_end().map(|()| counts);
-            }
-            let (start, written) = (Instant::now(), Some(loading.written()?));
-            let point = Point {
-                fingerprint: points.fingerprint.clone().unwrap_or_default(),
-                bookmark: reader.bookmark().unwrap_or_default().to_string(),
-                rejects: self.rejects.files.save(points.restart(database)?.folder())?,
-                made: generators.made(),
-                counts,
-            };
-            points.save(
-                database,
-                name,
-                written,
-                Notes { inputs: input_names(request), replaces: request.replace, point: Some(point) },
-            )?;
-            cost = start.elapsed();
-        }
+        let (Some(Point { bookmark, counts, rejects, made, .. }), Some(restart)) =
+            (points.point.take(), &points.restart)
+        else {
+            return Ok(Counts::default());
+        };
+        generators.restore(made, || loading.take_turn())?;
+        self.rejects.restore(rejects, restart.folder(), counts.rejected)?;
+        self.source.seek(serde_json::from_str(&bookmark).map_err(Error::refused)?)?;
+        self.window.resume(counts.read);
+        let (done, total) = self.window.progress();
+        self.progress.set(done, total);
+        self.progress.set_rows(counts.read, counts.rejected);
+        self.progress.inherit();
+        points.resumed = counts;
+        Ok(counts)
+    }
+
+    /// Takes a point, once all splits so far are written.
+    pub(super) fn take_point<'d>(
+        &mut self,
+        database: &'d Database,
+        points: &mut Points<'d>,
+        loading: &Loading,
+        generators: &Generators,
+        counts: Counts,
+    ) -> Result<()> {
+        let start = Instant::now();
+        let written = loading.written()?;
+        let point = Point {
+            fingerprint: points.fingerprint.clone().unwrap_or_default(),
+            bookmark: self.source.bookmark().unwrap_or_default().to_string(),
+            rejects: self.rejects.files.save(points.restart(database)?.folder())?,
+            made: generators.made(),
+            counts,
+        };
+        let notes = Notes { inputs: input_names(self.request), replaces: self.request.replace, point: Some(point) };
+        points.save(database, &generators.table().name, Some(written), &notes)?;
+        points.cost = start.elapsed();
+        Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::path::PathBuf;
 
-use longshore_core::{Decoded, Error, Phase, Result, Source, Table, TableName};
+use longshore_core::{Decoded, Error, Phase, Result, Table, TableName};
 use longshore_formats::delimited::DelimitedSource;
 use longshore_formats::intake::Intake;
 use longshore_pipeline::Counts;
@@ -12,10 +12,9 @@ use longshore_store::{Checked, Database, DictionaryChoice, Load, Loading, Restar
 use super::rejects::Rejects;
 use super::replay::Replay;
 use super::restart::Points;
-use super::router::Router;
 use super::{Checking, DictionaryOption, Job, LoadReport, TableReport, duplicates};
 use crate::export::copy_loaded;
-use crate::generate::generating;
+use crate::generate::Generators;
 use crate::integrity::exceptions;
 
 /// A load that is ready for its commit.
@@ -78,53 +77,14 @@ impl Job<'_> {
     ) -> Result<Filled<'d>> {
         let (request, source, threads) = (self.request, self.source, self.budget.threads);
         let is_new: Vec<_> = snapshots.iter().map(Option::is_none).collect();
-        let (mut loadings, mut generators, sampled) = (Vec::new(), Vec::new(), OnceCell::new());
-        for (index, (name, snapshot)) in names.iter().zip(snapshots).enumerate() {
-            let table = snapshot
-                .as_ref()
-                .map_or_else(|| source.new_table(index, name.clone(), false), |snapshot| snapshot.table.clone());
-            generators.push(self.generators(index, &table)?);
-            request.part.map(|part| table.with_part(part)).transpose()?;
-            generators[index].take_only(request.part);
-            snapshot.iter().filter(|_| request.updates).try_for_each(|snapshot| self.check_update(snapshot))?;
-            let gone = snapshot.as_ref().map(|snapshot| self.rows_giving_way(snapshot)).transpose()?;
-            if let Some(written) = points.written.take() {
-                loadings.push(Loading::resume(database, snapshot, written, request.replace, self.budget)?);
-                continue;
-            }
-            let load = match snapshot {
-                Some(snapshot) => Load::into_table(database, snapshot, request.replaces_all(), self.budget),
-                None => Load::into_new_table(database, table, self.budget)?,
-            };
-            let sample = || match sampled.get() {
-                Some(sampled) => Ok(sample_for(index, sampled)),
-                None => source.sample(threads).map(|taken| sample_for(index, sampled.get_or_init(|| taken))),
-            };
-            loadings.push(self.analyze(load, sample)?);
-            loadings[index].delete(gone.unwrap_or_default());
-        }
-        drop(sampled);
+        let (mut loadings, generators) = self.begin_tables(database, names, snapshots, points)?;
         let mut exception = self.exception_load(database, names)?;
         let mut ranked: Vec<_> =
             loadings.iter().chain(&exception).filter(|_| names.len() > 1 || exception.is_some()).collect();
         ranked.sort_by_key(|loading| loading.rank());
         ranked.into_iter().try_for_each(|loading| loading.take_turn().map(drop))?;
 
-        let rows = generating(source, self.window, &generators, |table| loadings[table].take_turn());
-        let counts = match points.fingerprint {
-            Some(_) => {
-                self.run_with_points((database, &names[0]), points, &rows, (&loadings[0], &generators[0], is_new[0]))?
-            }
-            None => match self.dispatch(&loadings[0], generators[0].table(), (names.len(), is_new[0]))? {
-                Some(mut dispatch) => {
-                    self.progress.begin(Phase::Load);
-                    self.notes.push(dispatch.note());
-                    dispatch.run(&mut |rejects| self.rejects.keep(rejects), self.progress)?
-                }
-                None => self.fill(&rows, &loadings)?,
-            },
-        };
-        drop(rows);
+        let counts = self.fill(database, points, &loadings, &generators, is_new[0])?;
         self.judge(counts)?;
         let replaces = super::parts::replaces_any(request, &self.further);
         let (mut counts, notes) =
@@ -174,6 +134,43 @@ impl Job<'_> {
         self.settle(database, &mut loads, &mut tables, replaces)?;
         loads.extend(excepted);
         Ok(Filled { loads, tables, counts, deleted, read_again, notes })
+    }
+
+    /// The ANALYZE phase of each table, unless a stopped load has had it.
+    fn begin_tables<'d>(
+        &self,
+        database: &'d Database,
+        names: &[TableName],
+        snapshots: Vec<Option<Snapshot>>,
+        points: &mut Points<'d>,
+    ) -> Result<(Vec<Loading<'d>>, Vec<Generators>)> {
+        let (request, source, threads) = (self.request, self.source, self.budget.threads);
+        let (mut loadings, mut generators, sampled) = (Vec::new(), Vec::new(), OnceCell::new());
+        for (index, (name, snapshot)) in names.iter().zip(snapshots).enumerate() {
+            let table = snapshot
+                .as_ref()
+                .map_or_else(|| source.new_table(index, name.clone(), false), |snapshot| snapshot.table.clone());
+            generators.push(self.generators(index, &table)?);
+            request.part.map(|part| table.with_part(part)).transpose()?;
+            generators[index].take_only(request.part);
+            snapshot.iter().filter(|_| request.updates).try_for_each(|snapshot| self.check_update(snapshot))?;
+            let gone = snapshot.as_ref().map(|snapshot| self.rows_giving_way(snapshot)).transpose()?;
+            if let Some(written) = points.written.take() {
+                loadings.push(Loading::resume(database, snapshot, written, request.replace, self.budget)?);
+                continue;
+            }
+            let load = match snapshot {
+                Some(snapshot) => Load::into_table(database, snapshot, request.replaces_all(), self.budget),
+                None => Load::into_new_table(database, table, self.budget)?,
+            };
+            let sample = || match sampled.get() {
+                Some(sampled) => Ok(sample_for(index, sampled)),
+                None => source.sample(threads).map(|taken| sample_for(index, sampled.get_or_init(|| taken))),
+            };
+            loadings.push(self.analyze(load, sample)?);
+            loadings[index].delete(gone.unwrap_or_default());
+        }
+        Ok((loadings, generators))
     }
 
     fn exception_load<'d>(&self, database: &'d Database, names: &[TableName]) -> Result<Option<Loading<'d>>> {
@@ -230,19 +227,6 @@ impl Job<'_> {
             (None, false) => DictionaryChoice::KeepUnlessOutgrown,
         };
         load.analyze(choice, sample, self.progress)
-    }
-
-    /// The LOAD phase, unless only a dictionary is wanted.
-    fn fill(&mut self, source: &dyn Source, loadings: &[Loading]) -> Result<Counts> {
-        match self.request.dictionary {
-            Some(DictionaryOption::Only) if loadings.iter().any(Loading::has_new_dictionary) => {
-                source.skip().map(|()| Counts::default())
-            }
-            Some(DictionaryOption::Only) => {
-                Err(Error::refused("the input has no good record to build a dictionary from"))
-            }
-            _ => self.run(source, &Router(loadings), self.budget.threads),
-        }
     }
 
     /// Loads a new table again under its final types: from its files, or else from the first pass.
