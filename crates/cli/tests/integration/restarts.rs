@@ -108,3 +108,17 @@ fn restart_repeats_the_mode_refuses_a_changed_input_and_terminate_frees_the_spac
     load("restart").exits(4).prints(&["SQL27902N"]);
     scratch.load_piped("1,a\n", &["--resume"]).exits(8).says("cannot be read twice");
 }
+
+#[test]
+fn resume_knows_whether_its_own_load_has_committed() {
+    let scratch = Scratch::with_table("n INT");
+    scratch.load("1\nx\n", &["--no-header"]).exits(2);
+    let load = |more| scratch.run(&["load", "in.csv", "--into", "t", "--no-header", more]);
+    scratch.sql("REORG TABLE t");
+    load("--resume").exits(0).says("Nothing was left to do");
+    assert_eq!(scratch.rows(), "1\n");
+    scratch.sql("DELETE FROM t");
+    load("--max-rejects=0").exits(4);
+    load("--resume").exits(2);
+    assert_eq!(scratch.rows(), "1\n");
+}

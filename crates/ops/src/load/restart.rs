@@ -169,10 +169,7 @@ impl<'d> Points<'d> {
                         "a pipe or a cursor cannot be read twice, so it has no consistency points; {start_over}"
                     )));
                 }
-                _ => {
-                    let committed = table.map(|table| database.committed_from(&table.id, &points.source(&inputs)));
-                    points.committed = committed.transpose()?.flatten();
-                }
+                _ => points.committed = points.committed_to(database, table, &inputs)?,
             }
             if points.point.as_ref().is_some_and(|point| Some(&point.fingerprint) != points.fingerprint.as_ref()) {
                 return Err(Error::refused(format!(
@@ -189,7 +186,10 @@ impl<'d> Points<'d> {
         {
             discard(database, &load.id)?;
         }
-        if request.is_registered && points.restart.is_none() && points.committed.is_none() {
+        // If these files are appended once more, the earlier commit must not pass for that of this load.
+        let is_repeated =
+            !request.resumes && !request.replace && points.committed_to(database, table, &inputs)?.is_some();
+        if (request.is_registered || is_repeated) && points.restart.is_none() && points.committed.is_none() {
             points.save(database, name, None, &Notes { inputs, replaces: request.replace, point: None })?;
         }
         Ok(points)
@@ -218,6 +218,14 @@ impl<'d> Points<'d> {
     fn restart(&mut self, database: &'d Database) -> Result<&Restart<'d>> {
         let restart = self.restart.take().map_or_else(|| Restart::new(database), Ok)?;
         Ok(self.restart.insert(restart))
+    }
+
+    /// When a load of the same files and options has last committed to a table.
+    fn committed_to(&self, database: &Database, table: Option<&Snapshot>, inputs: &[String]) -> Result<Option<String>> {
+        match table {
+            Some(table) if self.fingerprint.is_some() => database.committed_from(&table.id, &self.source(inputs)),
+            _ => Ok(None),
+        }
     }
 
     fn source(&self, inputs: &[String]) -> String {

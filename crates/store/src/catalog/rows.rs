@@ -170,13 +170,18 @@ impl Session<'_> {
 
     pub fn remove_rows(&self, id: &str) -> Sql<()> {
         self.touch(id)?;
-        ["segments", "runs", "loads"]
+        ["segments", "runs"]
             .iter()
             .try_for_each(|list| self.0.execute(&format!("DELETE FROM {list} WHERE table_id = ?"), [id]).map(drop))
     }
 
+    pub fn forget_loads(&self, id: &str) -> Sql<()> {
+        self.0.execute("DELETE FROM loads WHERE table_id = ?", [id]).map(drop)
+    }
+
     pub fn remove_table(&self, id: &str) -> Sql<()> {
         self.remove_rows(id)?;
+        self.forget_loads(id)?;
         for load in self.unfinished()? {
             if self.find(&load.table)?.is_some_and(|(own, _)| own == id) {
                 self.remove_unfinished(&load.id)?;

@@ -278,6 +278,9 @@ impl Checked<'_> {
         if load.replaces {
             session.remove_rows(id)?;
         }
+        if load.replaces && !load.rewrites {
+            session.forget_loads(id)?;
+        }
         let load_id = session.add_load(id, source)?;
         for segment in self.older.iter().chain(&self.segments) {
             let (left, is_new) = (self.thinned(segment), segment.first_row >= self.new_rows.start);

@@ -61,6 +61,8 @@ pub struct Load<'a> {
     snapshot: Snapshot,
     creates: bool,
     replaces: bool,
+    /// Whether the rows that replace the table's are those same rows.
+    rewrites: bool,
     /// How many hash partitions its rows are dealt to.
     partitions: usize,
     budget: Budget,
@@ -88,12 +90,12 @@ impl<'a> Load<'a> {
     /// Begins to add to a table's rows, or to replace them.
     pub fn into_table(database: &'a Database, snapshot: Snapshot, replaces: bool, budget: Budget) -> Self {
         let (sweeper, partitions) = (Sweeper { database, id: snapshot.id.clone() }, snapshot.table.partitions);
-        Self { sweeper, snapshot, creates: false, replaces, partitions, budget }
+        Self { sweeper, snapshot, creates: false, replaces, rewrites: false, partitions, budget }
     }
 
     /// Begins to replace a distributed table's rows, and to give it so many partitions.
     pub fn redistributing(database: &'a Database, snapshot: Snapshot, partitions: usize, budget: Budget) -> Self {
-        Self { partitions, ..Self::into_table(database, snapshot, true, budget) }
+        Self { partitions, rewrites: true, ..Self::into_table(database, snapshot, true, budget) }
     }
 
     /// Begins a load whose commit creates the table.
