@@ -117,3 +117,23 @@ fn keys_spill_and_long_chains_end() {
     scratch.run(&["integrity", "--memory", "32M"]).exits(4).says("1 row violates");
     scratch.run(&["integrity", "--exceptions"]).exits(2).says("Moved 3000 rows");
 }
+
+#[test]
+fn a_child_with_nothing_to_check_does_not_fail_for_another_parent() {
+    let scratch = family();
+    scratch.sql("CREATE TABLE c (p INT REFERENCES app.p, t INT REFERENCES t); CREATE TABLE q (id INT PRIMARY KEY)");
+    scratch.sql("ALTER TABLE c ADD FOREIGN KEY (p) REFERENCES q; SET INTEGRITY FOR q, t OFF CASCADE DEFERRED");
+    scratch.run(&["integrity", "t", "--exceptions"]).exits(0);
+    assert_eq!(pending(&scratch), "Q");
+}
+
+#[test]
+fn an_exception_table_can_take_every_row() {
+    let scratch = Scratch::with_table("n INT CHECK (n > 0), exception_time INT");
+    scratch.load("0,1\n", &[]).exits(2);
+    scratch.sql("CREATE TABLE e (n INT, exception_time INT) PARTITION BY RANGE (n) (STARTING 1 ENDING 9)");
+    scratch.run(&["sql", "SET INTEGRITY FOR t IMMEDIATE CHECKED FOR EXCEPTION IN t USE e"]).exits(4).says("SQL3604N");
+    scratch.run(&["integrity", "--exceptions="]).exits(8);
+    scratch.run(&["integrity", "--exceptions"]).exits(2);
+    assert_eq!(scratch.sql("SELECT n, exception_time FROM t_exc"), "0,1\n");
+}

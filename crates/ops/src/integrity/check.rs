@@ -146,7 +146,13 @@ pub fn check(mut world: World, request: &CheckRequest) -> Result<(Vec<TableCheck
     for (member, rows) in members.iter_mut().zip(&all) {
         let (first, standing) = (member.first.unwrap_or(u64::MAX), member.snapshot.standing);
         let unchecked = rows.since(first);
-        member.violations = world.violations(&unchecked)?;
+        member.violations = if member.first.is_some() {
+            world.violations(&unchecked)?
+        } else {
+            // It has nothing to check, whatever state its parents are in, but may yet lose rows along with one of them.
+            let none = |key| Violation::of_foreign_key(&rows.table, key, RowNumbers::new());
+            rows.table.enforced_foreign_keys().map(none).collect()
+        };
         gone.push(member.violations.iter().map(|violation| &violation.rows).union());
         let count = (0..unchecked.group_count()).map(|group| unchecked.scan(group).len() as u64).sum();
         reports.push(TableChecked {

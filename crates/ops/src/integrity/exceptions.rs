@@ -24,7 +24,11 @@ pub fn define(table: &Table, suffix: &str) -> Table {
     for (name, ty) in
         [("EXCEPTION_TIME", ColumnType::timestamp(6)), ("EXCEPTION_MESSAGE", ColumnType::Clob(MESSAGE_LENGTH))]
     {
-        columns.push(Column::new(Name::plain(name), ty));
+        let mut name = name.to_owned();
+        while columns.iter().any(|column| column.name.folded() == Name::plain(&name).folded()) {
+            name.push('_');
+        }
+        columns.push(Column::new(Name::plain(&name), ty));
     }
     let name = Name::from_catalog(&(table.name.name.identity() + &suffix.to_uppercase()));
     Table::new(TableName { name, ..table.name.clone() }, columns)
@@ -55,9 +59,10 @@ pub fn check(table: &Table, exception: &Table) -> Result<()> {
         "only a TIMESTAMP and then a CLOB of 32K or more may follow the table's columns".into()
     } else if exception.enforced_keys().next().is_some()
         || exception.has_enforced_rules()
+        || exception.partitioning.is_some()
         || exception.columns.iter().any(|column| column.generated.is_some())
     {
-        "it has a constraint or a generated column".into()
+        "it has a constraint, a generated column or ranges".into()
     } else {
         return Ok(());
     };

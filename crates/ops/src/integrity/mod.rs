@@ -102,6 +102,9 @@ impl Integrity {
 
     /// The plan for a request, whose tables bring along the pending ones that they depend on. With none it is for all.
     pub fn plan(&self, request: &CheckRequest) -> Result<Plan> {
+        if matches!(&request.exceptions, Exceptions::Suffixed(suffix) if suffix.is_empty()) {
+            return Err(Error::usage("the suffix of exception tables cannot be empty"));
+        }
         let mut tables = self.database.outlines()?;
         let named = request.tables.iter().map(|name| Ok(self.database.table(name)?.table.name.identity()));
         let named = named.collect::<Result<HashSet<_>>>()?;
@@ -138,11 +141,9 @@ impl Integrity {
                 check::check(world, &CheckRequest { tables: plan.names(step), ..request.clone() })?;
             let ledger = &mut *ledger.lock();
             for (id, verdict) in &verdicts {
-                ledger.passed.extend(if let Verdict::Passed { version, .. } = verdict {
-                    Some((id.clone(), *version))
-                } else {
-                    None
-                });
+                if let Verdict::Passed { version, .. } = verdict {
+                    ledger.passed.insert(id.clone(), *version);
+                }
             }
             ledger.unrecorded.extend(verdicts);
             if ledger.recorded.elapsed() > RECORDING {
