@@ -91,9 +91,12 @@ impl Network {
 
     /// The way to a scheduler, which connects when it is used and again after a failure.
     pub fn channel(&self, url: &str) -> Result<Channel> {
-        let uri: Uri =
-            url.parse().map_err(|_| Error::usage("a scheduler is a host and a port, such as localhost:50050"))?;
-        let (host, port) = (uri.host().unwrap_or_default(), uri.port_u16().unwrap_or(USUAL_PORT));
+        let malformed = || Error::usage("a scheduler is a host and a port, such as localhost:50050");
+        let uri: Uri = url.parse().map_err(|_| malformed())?;
+        let authority = uri.authority().ok_or_else(malformed)?;
+        let host = authority.host();
+        let usual = authority.as_str().ends_with(host).then_some(USUAL_PORT);
+        let port = authority.port_u16().or(usual).ok_or_else(malformed)?;
         let is_loopback =
             host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|own: IpAddr| own.is_loopback());
         if !self.is_secure() && (!is_loopback || uri.scheme_str() == Some("https")) {

@@ -260,6 +260,11 @@ fn a_killed_coordinator_resumes_from_a_point_between_jobs() {
 }
 
 #[test]
+fn a_mistyped_port_is_not_taken_for_the_usual_one() {
+    Scratch::new().run(&["sql", "--cluster", "localhost:500500", "VALUES 1"]).exits(8).says("a host and a port");
+}
+
+#[test]
 fn only_mutual_tls_reaches_beyond_loopback() {
     let keys = Scratch::new();
     let guide = include_str!("../../../../docs/cluster.md")
