@@ -27,7 +27,7 @@ use longshore_store::Database;
 pub use outcome::{Loaded, Outcome, ResultSink};
 use parking_lot::Mutex;
 pub use query::{compile, distributed};
-pub use script::{Piece, Script, Statement, is_complete, statements};
+pub use script::{Piece, Script, Statement, statements};
 pub use utility::messages::clock;
 pub use utility::{integrity, zos};
 use words::Words;

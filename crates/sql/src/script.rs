@@ -3,9 +3,9 @@
 //! A semicolon ends one, except inside the BEGIN and END of a routine. Any other terminator counts
 //! only at the end of a line, as in Db2.
 
-use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::dialect::{Dialect, GenericDialect};
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
-use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 use longshore_core::{Error, Result, SYNTAX};
 
 const SET_TERMINATOR: &str = "--#SET TERMINATOR";
@@ -51,17 +51,79 @@ impl Statement {
     }
 }
 
-/// The length of the comment, quoted text, word or character that some text starts with.
+/// The quotes and comments that [`piece_length`] knows, and no others, so that the tokenizer sees a statement as
+/// it was cut. The generic dialect would also run what stands in a `/*! comment */`.
+#[derive(Debug)]
+struct Lexicon;
+
+impl Dialect for Lexicon {
+    fn is_identifier_start(&self, c: char) -> bool {
+        GenericDialect.is_identifier_start(c)
+    }
+
+    fn is_identifier_part(&self, c: char) -> bool {
+        GenericDialect.is_identifier_part(c)
+    }
+
+    fn supports_nested_comments(&self) -> bool {
+        true
+    }
+
+    fn supports_string_escape_constant(&self) -> bool {
+        true
+    }
+
+    fn supports_unicode_string_literal(&self) -> bool {
+        true
+    }
+}
+
+fn is_in_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+/// The length of the comment, quoted text, word or character that some text starts with, unless that is left open.
 fn piece_length(text: &str) -> Option<usize> {
-    let until = |skipped: usize, end: &str| text[skipped..].find(end).map(|at| skipped + at + end.len());
-    let is_in_word = |c: char| c.is_alphanumeric() || c == '_';
+    let closed_by = |quote: &str| text[quote.len()..].find(quote).map(|at| at + 2 * quote.len());
     match text.chars().next()? {
         '-' if text.starts_with("--") => text.find('\n').or(Some(text.len())),
-        '/' if text.starts_with("/*") => until(2, "*/"),
-        '$' if text.starts_with("$$") => until(2, "$$"),
-        '\'' | '"' => until(1, &text[..1]),
+        '/' if text.starts_with("/*") => bracketed_comment_length(text),
+        '$' => dollar_quote(text).map_or(Some(1), closed_by),
+        '\'' | '"' => closed_by(&text[..1]),
+        'E' | 'e' if text[1..].starts_with('\'') => escaped_string_length(text),
         first if is_in_word(first) => text.find(|c| !is_in_word(c)).or(Some(text.len())),
         other => Some(other.len_utf8()),
+    }
+}
+
+/// Such comments nest, in Db2 and in PostgreSQL.
+fn bracketed_comment_length(text: &str) -> Option<usize> {
+    let (mut at, mut depth) = (2, 1);
+    while depth > 0 {
+        match text.as_bytes().get(at..at + 2)? {
+            b"/*" => (at, depth) = (at + 2, depth + 1),
+            b"*/" => (at, depth) = (at + 2, depth - 1),
+            _ => at += 1,
+        }
+    }
+    Some(at)
+}
+
+/// PostgreSQL's `$$` or `$tag$`, if the dollar sign that some text starts with begins one.
+fn dollar_quote(text: &str) -> Option<&str> {
+    let end = 1 + text[1..].find(|c| !is_in_word(c))?;
+    text[end..].starts_with('$').then(|| &text[..=end])
+}
+
+/// That of PostgreSQL's `E'it\'s'`.
+fn escaped_string_length(text: &str) -> Option<usize> {
+    let mut at = 2;
+    loop {
+        match text.as_bytes().get(at..)? {
+            [b'\\', ..] | [b'\'', b'\'', ..] => at += 2,
+            [b'\'', ..] => return Some(at + 1),
+            _ => at += 1,
+        }
     }
 }
 
@@ -97,17 +159,6 @@ impl<'a> Blocks<'a> {
     }
 }
 
-/// Whether some text ends with a semicolon that is neither quoted nor in a comment.
-pub fn is_complete(mut text: &str) -> bool {
-    let mut is_ended = false;
-    while let Some((piece, rest)) = piece_length(text).map(|length| text.split_at(length)) {
-        is_ended =
-            piece == ";" || is_ended && (piece.trim().is_empty() || piece.starts_with("--") || piece.starts_with("/*"));
-        text = rest;
-    }
-    is_ended && text.is_empty()
-}
-
 /// How far some text is blank or a comment at its start, if it is.
 fn comment_length(text: &str) -> Option<usize> {
     let is_blank = text.starts_with(|c: char| c.is_whitespace() || c == '\x1A');
@@ -125,6 +176,11 @@ impl<'a> Script<'a> {
     /// One with this terminator, until it names another.
     pub fn ended_by(text: &'a str, terminator: Option<String>) -> Self {
         Self { rest: text.trim_start_matches('\u{FEFF}'), origin: (0, 0), terminator }
+    }
+
+    /// Whether its last statement has its terminator.
+    pub fn is_complete(mut self) -> bool {
+        self.all(|piece| piece.is_ended)
     }
 
     fn pass(&mut self, bytes: usize) {
@@ -148,11 +204,15 @@ impl<'a> Script<'a> {
                 && DELIMITERS
                     .iter()
                     .any(|word| blocks.previous.eq_ignore_ascii_case(word) && before.ends_with(blocks.previous));
-            // In a file's name, /* starts no comment.
-            let length = if is_delimiter || blocks.is_load && rest.starts_with(['/', '$']) {
+            // In a file's name /* starts no comment, and in any name $ starts no quote.
+            let is_in_name = blocks.is_load && rest.starts_with(['/', '$'])
+                || rest.starts_with('$') && before.ends_with(|c| is_in_word(c) || c == '$');
+            let length = if is_delimiter {
                 if rest.starts_with("''") { Some(2) } else { rest.chars().next().map(char::len_utf8) }
             } else if ends {
                 return (at, Some(terminator.len()));
+            } else if is_in_name {
+                Some(1)
             } else if let Some(length) = comment_length(rest) {
                 at += length;
                 continue;
@@ -235,11 +295,11 @@ impl<'a> Piece<'a> {
             return Err(Error::refused(format!("the statement at line {} has a BEGIN without an END", self.line()))
                 .coded(SYNTAX));
         }
-        let moved = |place: &mut datafusion::sql::sqlparser::tokenizer::Location| {
+        let moved = |place: &mut Location| {
             place.column += if place.line == 1 { self.origin.1 } else { 0 };
             place.line += self.origin.0;
         };
-        let mut tokens = Tokenizer::new(&GenericDialect, self.text).tokenize_with_location().map_err(|mut error| {
+        let mut tokens = Tokenizer::new(&Lexicon, self.text).tokenize_with_location().map_err(|mut error| {
             moved(&mut error.location);
             syntax_error(error.into())
         })?;

@@ -193,9 +193,14 @@ impl<'a> Words<'a> {
         earlier.until(*self).sql()
     }
 
+    /// The SQL of all of it. A token holds its text without the escapes, and would print it so.
     pub fn sql(&self) -> String {
+        let quoted = |text: &str| format!("'{}'", text.replace('\'', "''"));
         let spell = |token: &TokenWithSpan| match &token.token {
-            Token::SingleQuotedString(text) => format!("'{}'", text.replace('\'', "''")),
+            Token::SingleQuotedString(text) | Token::EscapedStringLiteral(text) | Token::UnicodeStringLiteral(text) => {
+                quoted(text)
+            }
+            Token::NationalStringLiteral(text) => format!("N{}", quoted(text)),
             Token::Word(word) if word.quote_style.is_some() => Name::quoted(&word.value).to_string(),
             token => token.to_string(),
         };

@@ -90,7 +90,7 @@ fn start(arguments: &[String], database: Option<&str>) -> Result<u8> {
         (Some(_), _) => return Err(Error::usage("give a statement or a file, and not both").coded(("DB21004E", ""))),
         (None, "") if std::io::stdin().is_terminal() => {
             let terminator = processor.flags.terminator.clone();
-            let is_complete = |typed: &str| Script::ended_by(typed, terminator.clone()).all(|piece| piece.is_ended);
+            let is_complete = |typed: &str| Script::ended_by(typed, terminator.clone()).is_complete();
             crate::sql::prompt::prompt(["db2 => ", "db2 (cont.) => "], is_complete, |typed| {
                 Ok(processor.script(typed, true))
             })?;

@@ -59,7 +59,7 @@ pub fn run(args: SqlArgs, database: Address, is_named: bool) -> Result<Exit> {
             let (run, prompts) =
                 (|typed: &str| run_script(typed, session, &args).map(|_| true), ["longshore> ", "        -> "]);
             output::message("End a statement with ; and leave with Ctrl-D or quit.");
-            return prompt::prompt(prompts, longshore_sql::is_complete, run)
+            return prompt::prompt(prompts, |typed| Script::new(typed).is_complete(), run)
                 .and_then(|()| session.end_transaction())
                 .map(|()| Exit::Done);
         }

@@ -151,3 +151,11 @@ fn a_key_is_added_to_loaded_rows_only_if_they_satisfy_it() {
     assert_eq!(scratch.load("2,0,0,7\n3,0,0,4\n", &[]).exits(2).counts(), [2, 2, 0, 1]);
     assert_eq!(scratch.sql("SELECT a FROM t"), "1\n2\n4\n2\n");
 }
+
+#[test]
+fn comments_and_quotes_end_where_they_do_in_db2_and_postgresql() {
+    let scratch = Scratch::with_table("s VARCHAR(9)");
+    scratch.sql(r"GRANT SELECT ON a$$b TO me; INSERT INTO t VALUES 'a', E'\';', $x$;$x$, U&'b''''c'");
+    scratch.sql("/* /* old */ DELETE FROM t; */ UPDATE t SET s = s /*! || 'x' */");
+    assert_eq!(scratch.rows(), "a\n';\n;\nb''c\n");
+}
