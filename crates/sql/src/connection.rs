@@ -14,6 +14,17 @@ use crate::{Outcome, ResultSink, Session};
 
 pub const SET_SCHEMA: &[&str] = &["SET CURRENT SCHEMA", "SET CURRENT_SCHEMA", "SET CURRENT SQLID", "SET SCHEMA"];
 
+/// What a session does at a CONNECT. A script of definitions names the database that it came from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Connects {
+    /// It connects, or fails.
+    Always,
+    /// It passes over one to a database that does not exist, unless it has connected before.
+    IfFound,
+    /// It passes over each, and over CREATE DATABASE and DROP DATABASE.
+    Never,
+}
+
 /// All that one process has to hand on for another to continue its session.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Connection {

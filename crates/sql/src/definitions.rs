@@ -8,7 +8,10 @@ use longshore_ops::moving::{Definitions, Languages};
 use longshore_store::Database;
 
 use crate::words::Words;
-use crate::{Script, Session, compile, ddl, utility};
+use crate::{Script, Session, Skipped, compile, ddl, utility};
+
+/// These use or place tables, and define none.
+const USES: &[&str] = &["SELECT", "INSERT", "UPDATE", "DELETE", "RUNSTATS", "ALTER DATABASE SET"];
 
 /// What a move needs of SQL.
 pub const LANGUAGES: Languages = Languages { compile, define };
@@ -24,10 +27,11 @@ fn define(scripts: &[PathBuf]) -> Result<Definitions> {
         for piece in Script::new(&text) {
             let (schema, place) = (session.schema.clone(), format!("{}, line {}", path.display(), piece.line()));
             let first = longshore_formats::Words::new(piece.text);
-            if first.sees(&["CONNECT", "TERMINATE", "DISCONNECT"]) {
-            } else if utility::is_one(first, false) || first.sees(&["SELECT", "INSERT", "UPDATE", "DELETE", "RUNSTATS"])
-            {
-                session.skipped.push(format!("the statement at {place}"));
+            if first.sees(&["CONNECT", "TERMINATE", "DISCONNECT", "ECHO"]) {
+                continue;
+            }
+            if utility::is_one(first, false) || first.sees(USES) {
+                session.skipped.push(Skipped::new(format!("the statement at {place}")));
             } else {
                 let defined =
                     piece.statement().and_then(|statement| ddl::execute(Words::new(&statement, &schema), &mut session));
@@ -35,6 +39,7 @@ fn define(scripts: &[PathBuf]) -> Result<Definitions> {
             }
         }
     }
-    session.skipped.extend(database.views()?.iter().map(|view| format!("view {}", view.name)));
-    Ok((database.tables()?.iter().map(|name| Ok(database.table(name)?.table)).collect::<Result<_>>()?, session.skipped))
+    let mut skipped = Vec::from_iter(session.skipped.iter().map(Skipped::to_string));
+    skipped.extend(database.views()?.iter().map(|view| format!("view {}", view.name)));
+    Ok((database.tables()?.iter().map(|name| Ok(database.table(name)?.table)).collect::<Result<_>>()?, skipped))
 }

@@ -13,17 +13,17 @@ mod script;
 mod utility;
 mod words;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-pub use connection::Connection;
+pub use connection::{Connection, Connects};
 pub use cursor::Selection;
+pub use ddl::Skipped;
 pub use definitions::LANGUAGES;
-use longshore_core::{Changes, ColumnType, DEFAULT_SCHEMA, Name, Result, SqlCode};
+use longshore_core::{Changes, DEFAULT_SCHEMA, Name, Result, SqlCode, TableName};
 use longshore_ops::Resources;
 use longshore_remote::{Address, Relay};
-use longshore_store::Database;
+use longshore_store::{Database, Snapshot};
 pub use outcome::{Loaded, Outcome, ResultSink};
 use parking_lot::Mutex;
 pub use query::{compile, distributed};
@@ -51,14 +51,15 @@ pub struct Session {
     engine: OnceLock<query::Engine>,
     /// The schema of names that have none.
     schema: Name,
-    /// What distinct types stand for, by their folded names.
-    types: HashMap<String, ColumnType>,
+    types: ddl::DistinctTypes,
     /// What statements have defined that Longshore does not have.
-    pub skipped: Vec<String>,
-    /// Whether what cannot be planned, called or connected to is skipped too, and not an error.
+    pub skipped: Vec<Skipped>,
+    /// The tables among all that it has skipped, whose changes it then skips too.
+    skipped_tables: Vec<TableName>,
+    /// Whether what cannot be planned or called is skipped too, and not an error.
     pub is_forgiving: bool,
-    /// Whether CONNECT and CREATE DATABASE are passed over, so that a script runs on the database that a user has named.
-    pub stays: bool,
+    /// What CONNECT does.
+    pub connects: Connects,
     /// Prints a utility's messages, unless it names a file for them.
     pub console: Option<fn(&str)>,
     /// What statements that succeeded have warned of.
@@ -72,27 +73,25 @@ pub struct Session {
 impl Session {
     /// A session that has this database, if any, while it is not connected to another.
     pub fn new(home: Option<Address>, resources: Resources) -> Self {
-        let (connection, database, relay, in_transaction, opened, engine, types) = Default::default();
-        let (skipped, is_forgiving, stays, console, warnings, notes, changed) = Default::default();
-        let schema = Name::plain(DEFAULT_SCHEMA);
         let mut session = Self {
-            connection,
+            connection: Connection::default(),
             home,
-            database,
-            relay,
-            in_transaction,
+            database: PathBuf::new(),
+            relay: None,
+            in_transaction: false,
             resources,
-            opened,
-            engine,
-            schema,
-            types,
-            skipped,
-            is_forgiving,
-            stays,
-            console,
-            warnings,
-            notes,
-            changed,
+            opened: Mutex::new(None),
+            engine: OnceLock::new(),
+            schema: Name::plain(DEFAULT_SCHEMA),
+            types: ddl::DistinctTypes::default(),
+            skipped: Vec::new(),
+            skipped_tables: Vec::new(),
+            is_forgiving: false,
+            connects: Connects::Always,
+            console: None,
+            warnings: Vec::new(),
+            notes: Vec::new(),
+            changed: Changes::default(),
         };
         session.adopt(Connection::default());
         session
@@ -107,6 +106,11 @@ impl Session {
         self.warnings.push((code, text));
     }
 
+    /// A table of its own database, if both exist.
+    fn snapshot(&self, name: &TableName) -> Result<Option<Snapshot>> {
+        Database::open(&self.database)?.map_or(Ok(None), |database| database.snapshot(name))
+    }
+
     /// Whether a statement is one of Db2's commands, and not SQL.
     pub fn is_command(&self, piece: &Piece) -> bool {
         utility::is_one(longshore_formats::Words::new(piece.text), self.is_live())
@@ -114,7 +118,9 @@ impl Session {
 
     /// Runs a statement. Any rows that it gives go to `sink`.
     pub fn execute(&mut self, piece: &Piece, sink: &mut dyn ResultSink) -> Result<Outcome> {
-        if self.is_command(piece) {
+        if let Some(text) = piece.echoed() {
+            return Ok(Outcome::Done(Some(text.into())));
+        } else if self.is_command(piece) {
             self.end_transaction()?;
             return utility::execute(piece, self, sink);
         } else if let Address::Live(..) = self.address()? {
@@ -122,7 +128,7 @@ impl Session {
         }
         let (statement, schema) = (&piece.statement()?, self.schema.clone());
         let mut words = Words::new(statement, &schema);
-        if words.sees(&["SELECT", "WITH", "VALUES", "EXPLAIN", "("]) {
+        if piece.is_query() {
             query::execute(statement, self, sink).map(|()| Outcome::Rows)
         } else if words.sees(edit::STARTS) && !words.sees(edit::NOT_STARTS) {
             edit::execute(words, self)

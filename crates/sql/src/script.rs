@@ -268,9 +268,12 @@ impl<'a> Iterator for Script<'a> {
 }
 
 impl<'a> Piece<'a> {
-    /// All of some text, but for a closing semicolon.
-    pub fn whole(text: &'a str) -> Self {
-        let text = text.trim();
+    /// All of some text, but for the comments before it and a closing semicolon.
+    pub fn whole(mut text: &'a str) -> Self {
+        while let Some(length) = comment_length(text) {
+            text = &text[length..];
+        }
+        let text = text.trim_end();
         Self { text: text.strip_suffix(';').unwrap_or(text), origin: (0, 0), is_ended: true, is_open: false }
     }
 
@@ -282,6 +285,17 @@ impl<'a> Piece<'a> {
     /// The line of its script on which it starts.
     pub fn line(&self) -> u64 {
         self.origin.0 + 1
+    }
+
+    /// What it prints, if it is an ECHO.
+    pub fn echoed(&self) -> Option<&'a str> {
+        let words = longshore_formats::Words::new(self.text);
+        words.sees(&["ECHO"]).then(|| words.rest()[words.peek().len()..].trim_start())
+    }
+
+    /// Whether it only asks for rows.
+    pub fn is_query(&self) -> bool {
+        longshore_formats::Words::new(self.text).sees(&["SELECT", "WITH", "VALUES", "EXPLAIN", "("])
     }
 
     /// Its text at its own line and column, so that messages count as the script does.

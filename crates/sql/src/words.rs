@@ -6,6 +6,25 @@ use longshore_core::{Error, Name, Result, SYNTAX, TableName};
 
 use crate::Statement;
 
+/// These stand in no clause that is passed over. `UPDATE name SET` is one more.
+const STATEMENT_STARTS: &[&str] = &[
+    "INSERT INTO",
+    "DELETE FROM",
+    "TRUNCATE TABLE",
+    "CREATE TABLE",
+    "CREATE UNIQUE",
+    "CREATE VIEW",
+    "ALTER TABLE",
+    "DROP TABLE",
+    "LOAD FROM",
+    "LOAD CLIENT",
+    "IMPORT FROM",
+    "EXPORT TO",
+    "SET INTEGRITY",
+    "SET SCHEMA",
+    "SET CURRENT SCHEMA",
+];
+
 /// The unread rest of a statement, and the schema of names that have none.
 #[derive(Clone, Copy)]
 pub struct Words<'a>(&'a [TokenWithSpan], &'a Name);
@@ -55,6 +74,30 @@ impl<'a> Words<'a> {
             self.advance();
         }
         start.until(*self)
+    }
+
+    /// Takes everything before the next of some phrases that is outside parentheses.
+    pub fn items(&mut self, ends: &[&str]) -> Self {
+        let start = *self;
+        self.item(ends);
+        while self.take(",") {
+            self.item(ends);
+        }
+        start.until(*self)
+    }
+
+    /// Passes over clauses that have no effect. A statement among them has lost the terminator before it, and must
+    /// not be passed over with them.
+    pub fn skip_rest(&mut self) -> Result<()> {
+        while self.peek().is_some() {
+            let mut ahead = *self;
+            let updates = ahead.take("UPDATE") && ahead.table_name().is_ok() && ahead.sees(&["SET"]);
+            if updates || self.sees(STATEMENT_STARTS) || self.sees(&[";"]) && self.len() > 1 {
+                return self.refuse("another statement starts before this one has its terminator");
+            }
+            self.advance();
+        }
+        Ok(())
     }
 
     pub fn advance(&mut self) {
@@ -146,7 +189,10 @@ impl<'a> Words<'a> {
         let sign = if !self.take("+") && self.take("-") { "-" } else { "" };
         let number = self.peek().and_then(|token| format!("{sign}{token}").trim_end_matches('.').parse().ok());
         match number.filter(|number| (least..=greatest).contains(number)) {
-            Some(number) => Ok((number, self.advance()).0),
+            Some(number) => {
+                self.advance();
+                Ok(number)
+            }
             None => self.expected(&format!("a whole number from {least} to {greatest}")),
         }
     }

@@ -154,8 +154,8 @@ impl Processor {
         if let Some(command) = piece.text.strip_prefix('!') {
             let status = Command::new("sh").args(["-c", command]).status().doing("run", "sh")?;
             return Ok(Verdict(if status.success() { 0 } else { ERROR }, String::new(), String::new()));
-        } else if words.sees(&["ECHO"]) {
-            print(&format!("{}\n", piece.text[words.peek().len()..].trim_start()));
+        } else if let Some(text) = piece.echoed() {
+            print(&format!("{text}\n"));
         } else if words.take("UPDATE COMMAND OPTIONS USING") {
             self.flags.update(words).and_then(|()| console::follow(&self.flags))?;
             print("DB20000I  The UPDATE COMMAND OPTIONS command completed successfully.\n");
@@ -164,11 +164,10 @@ impl Processor {
         } else if words.sees(&["?", "HELP"]) {
             print(HELP);
         } else {
-            let (mut rows, known, is_command) =
-                (rows::Rows::default(), self.session.skipped.len(), self.session.is_command(piece));
+            let (mut rows, is_command) = (rows::Rows::default(), self.session.is_command(piece));
             rows.is_bare = self.flags.is_bare;
             let outcome = self.session.execute(piece, &mut rows);
-            let skipped = self.session.skipped[known..].to_vec();
+            let skipped = std::mem::take(&mut self.session.skipped);
             return Ok(match outcome {
                 Ok(outcome) => verdict::of(&outcome, rows.count, &skipped, &mut self.session, &self.flags),
                 Err(error) => verdict::of_error(&error, is_command),

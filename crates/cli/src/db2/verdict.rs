@@ -1,7 +1,7 @@
 //! What Db2's command line says of a statement, and its exit code for that.
 
 use longshore_core::{Error, ErrorKind, SqlCode};
-use longshore_sql::{Outcome, Session};
+use longshore_sql::{Outcome, Session, Skipped};
 
 use super::console::print;
 use super::flags::Flags;
@@ -13,8 +13,6 @@ pub const WARNING: u8 = 2;
 pub const ERROR: u8 = 4;
 pub const FATAL: u8 = 8;
 
-/// What is skipped and only stores, tunes or describes, so that no script's result depends on it.
-const HARMLESS: [&str; 7] = ["index", "tablespace", "bufferpool", "stogroup", "comment", "statistics", "configuration"];
 /// Db2's codes for what other servers report, by the start of an SQLSTATE.
 const SERVER_CODES: [(&str, &str); 12] = [
     ("08", "SQL30081N"),
@@ -78,15 +76,16 @@ pub fn of_error(error: &Error, is_command: bool) -> Verdict {
 }
 
 /// `rows` is the size of its result, and `skipped` what it has defined in vain.
-pub fn of(outcome: &Outcome, rows: Option<u64>, skipped: &[String], session: &mut Session, flags: &Flags) -> Verdict {
+pub fn of(outcome: &Outcome, rows: Option<u64>, skipped: &[Skipped], session: &mut Session, flags: &Flags) -> Verdict {
     let changed = std::mem::take(&mut session.changed);
     let mut warnings: Vec<(SqlCode, String)> = std::mem::take(&mut session.warnings);
     warnings
         .extend(summary::changes(changed).filter(|_| changed.lenient() > 0).map(|text| (("SQL0445W", "01004"), text)));
     for what in skipped {
-        match what.split(' ').take(5).any(|word| HARMLESS.contains(&word)) && !what.contains("unique") {
-            true => lines([format!("{SKIPPED} {what}")]),
-            false => warnings.push((("SQL20271W", "01665"), format!("{SKIPPED} {what}"))),
+        if what.is_harmless {
+            lines([format!("{SKIPPED} {what}")]);
+        } else {
+            warnings.push((("SQL20271W", "01665"), format!("{SKIPPED} {what}")));
         }
     }
     session.notes.clear();

@@ -10,7 +10,7 @@ use std::time::Instant;
 use clap::{Args, ValueEnum};
 use longshore_core::{Error, IoContext, Result, read_script, script_of};
 use longshore_remote::Address;
-use longshore_sql::{Outcome, Piece, ResultSink, Script, Session};
+use longshore_sql::{Connects, Outcome, Piece, ResultSink, Script, Session, Skipped};
 
 use crate::{Exit, ResourceArgs, output, status, summary};
 
@@ -51,6 +51,7 @@ enum Format {
 
 /// `is_named` is whether a user has chosen the database.
 pub fn run(args: SqlArgs, database: Address, is_named: bool) -> Result<Exit> {
+    let is_new = database.folder().is_ok_and(|folder| !folder.exists());
     let session = &mut Session::new(Some(database), args.resources.resources());
     let script = match (&args.statements, &args.file) {
         (Some(statements), _) => statements.clone(),
@@ -68,7 +69,12 @@ pub fn run(args: SqlArgs, database: Address, is_named: bool) -> Result<Exit> {
     // The CONNECT that db2look writes names the database that the definitions came from, which must not get them again.
     let is_from_db2look = script.lines().take(5).any(|line| line.to_uppercase().contains("USING DB2LOOK"));
     session.is_forgiving = args.file.is_some() || is_from_db2look;
-    session.stays = is_from_db2look || is_named && args.file.is_some();
+    if is_from_db2look || is_named && args.file.is_some() {
+        session.connects = Connects::Never;
+    } else if is_new && args.file.is_some() {
+        // Where there is a database already, a misspelt name must not send the script there.
+        session.connects = Connects::IfFound;
+    }
     run_script(&script, session, &args).and_then(|exit| session.end_transaction().map(|()| exit))
 }
 
@@ -121,7 +127,8 @@ pub fn tell(outcome: &Outcome, session: &mut Session) -> Result<bool> {
 /// Lists what a script has skipped and changed, also if it has failed.
 pub fn conclude(outcome: Result<Exit>, session: &mut Session) -> Result<Exit> {
     if !session.skipped.is_empty() {
-        output::message(format_args!("{SKIPPED}\n  {}", std::mem::take(&mut session.skipped).join("\n  ")));
+        let skipped = Vec::from_iter(std::mem::take(&mut session.skipped).iter().map(Skipped::to_string));
+        output::message(format_args!("{SKIPPED}\n  {}", skipped.join("\n  ")));
     }
     let changed = std::mem::take(&mut session.changed);
     summary::changes(changed).for_each(output::message);

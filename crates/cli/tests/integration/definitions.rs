@@ -159,3 +159,47 @@ fn comments_and_quotes_end_where_they_do_in_db2_and_postgresql() {
     scratch.sql("/* /* old */ DELETE FROM t; */ UPDATE t SET s = s /*! || 'x' */");
     assert_eq!(scratch.rows(), "a\n';\n;\nb''c\n");
 }
+
+#[test]
+fn no_statement_is_passed_over_with_one_that_has_no_effect() {
+    let scratch = Scratch::with_table("n INT");
+    for first in [
+        "COMMIT",
+        "SET CURRENT DEGREE 'ANY'",
+        "RUNSTATS ON TABLE t",
+        "REORG TABLE t",
+        "GRANT SELECT ON t TO me",
+        "CREATE INDEX i ON t (n)",
+        "CREATE UNIQUE INDEX i ON t (n)",
+        "CONNECT RESET",
+    ] {
+        scratch.run(&["sql", &format!("{first}\nUPDATE t SET n = 1")]).exits(4).says("found UPDATE");
+    }
+    scratch.run(&["db2", "grant select on t to me; values 1"]).exits(4).prints(&["another statement"]);
+}
+
+#[test]
+fn a_script_stops_before_it_would_change_what_it_does_not_mean_to() {
+    let scratch = Scratch::with_table("n INT");
+    scratch.sql("SET SCHEMA other; SET SCHEMA USER; SET CURRENT EXPLAIN MODE = NO; INSERT INTO t VALUES 1");
+    for (first, message) in [
+        ("CONNECT TO typo", "SQL1013N"),
+        ("SET CONNECTION other", "SQL0270N"),
+        ("SET CURRENT EXPLAIN MODE EXPLAIN", "SQL0270N"),
+        ("BEGIN", "no transactions"),
+        ("BEGIN TRANSACTION", "no transactions"),
+        ("CREATE OR REPLACE TABLE t (m INT)", "already exists"),
+        ("ALTER DATABASE SET LENEINT OFF", "LENIENT or STORAGE"),
+    ] {
+        scratch.write("s.sql", format!("{first};\nDELETE FROM t;"));
+        scratch.run(&["sql", "-f", "s.sql"]).exits(4).says(message);
+    }
+    assert_eq!(scratch.rows(), "1\n");
+}
+
+#[test]
+fn distinct_types_of_one_name_keep_their_schemas() {
+    let scratch = Scratch::new();
+    scratch.sql("CREATE TYPE a.code AS VARCHAR(5); CREATE TYPE b.code AS INT; CREATE TABLE t (x a.code, y b.code)");
+    assert_eq!(scratch.columns("type"), ["VARCHAR(5)", "INTEGER"]);
+}

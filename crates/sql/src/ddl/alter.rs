@@ -101,14 +101,7 @@ pub fn drop_index(mut words: Words, session: &mut Session) -> Result<Option<Stri
 impl Session {
     /// Whether a table is missing because this session has skipped it.
     fn has_skipped(&self, name: &TableName) -> Result<bool> {
-        let was_skipped = |skipped: &String| {
-            let named = skipped
-                .split_once("table ")
-                .and_then(|(_, rest)| TableName::parse(rest.rsplit_once(" at line")?.0).ok());
-            named.is_some_and(|named| named.name.identity() == name.name.identity())
-        };
-        Ok(self.skipped.iter().any(was_skipped)
-            && Database::open(&self.database)?.map(|database| database.snapshot(name)).transpose()?.flatten().is_none())
+        Ok(self.skipped_tables.iter().any(|skipped| skipped.is_same(name)) && self.snapshot(name)?.is_none())
     }
 }
 
@@ -119,9 +112,7 @@ impl Definition<'_> {
             super::ranges::add(words, self.table)?;
         } else if words.take_any(LEFT_OUT) {
             self.leave_out(words.since(start));
-            while words.peek().is_some() {
-                words.advance();
-            }
+            words.skip_rest()?;
         } else if words.take_any(WITHOUT_EFFECT) {
         } else if words.take("ADD COLUMN") {
             self.column(words)?;

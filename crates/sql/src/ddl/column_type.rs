@@ -1,9 +1,7 @@
 //! Db2's names for types, with Db2's defaults.
 
-use std::collections::HashMap;
-
 use datafusion::sql::sqlparser::tokenizer::Token;
-use longshore_core::{ColumnType, MAX_LOB_LENGTH, MAX_VARCHAR_LENGTH, Result};
+use longshore_core::{ColumnType, MAX_LOB_LENGTH, MAX_VARCHAR_LENGTH, Result, TableName};
 
 use crate::words::Words;
 
@@ -11,8 +9,35 @@ const MAX_FIXED_LENGTH: u32 = 255;
 const LONG_VARCHAR_LENGTH: u32 = 32_700;
 const USUAL_LOB_LENGTH: u32 = 1 << 20;
 
-/// `distinct` has the types that a script has defined.
-pub fn parse(words: &mut Words, distinct: &HashMap<String, ColumnType>) -> Result<ColumnType> {
+/// What the distinct types of a script stand for.
+#[derive(Default)]
+pub struct DistinctTypes(Vec<(TableName, ColumnType)>);
+
+impl DistinctTypes {
+    /// CREATE TYPE, after those words. Says what is left out.
+    pub fn define(&mut self, mut words: Words) -> Result<String> {
+        let name = words.table_name()?;
+        let Ok(base) = words.expect("AS").and_then(|()| parse(&mut words, self)) else {
+            return Ok(format!("type {name}"));
+        };
+        words.skip_rest()?;
+        self.0.retain(|(known, _)| !known.is_same(&name));
+        let what = format!("distinct type {name}, whose columns are {base}");
+        self.0.push((name, base));
+        Ok(what)
+    }
+
+    /// Db2 also finds a type along its SQL path, so one in another schema serves if it is the only one of its name.
+    pub fn find(&self, name: &TableName) -> Option<ColumnType> {
+        let alike = Vec::from_iter(self.0.iter().filter(|(known, _)| known.name.folded() == name.name.folded()));
+        match alike[..] {
+            [(_, base)] => Some(*base),
+            _ => alike.iter().find(|(known, _)| known.is_same(name)).map(|(_, base)| *base),
+        }
+    }
+}
+
+pub fn parse(words: &mut Words, distinct: &DistinctTypes) -> Result<ColumnType> {
     use ColumnType::*;
     let mut ahead = *words;
     if let Ok(name) = ahead.table_name() {
@@ -20,7 +45,7 @@ pub fn parse(words: &mut Words, distinct: &HashMap<String, ColumnType>) -> Resul
             ("SYSIBM", "BOOLEAN") => Some(Boolean),
             (_, "ROWID") => Some(Varbinary(40)),
             (_, "DB2SECURITYLABEL") => Some(Varbinary(128)),
-            (_, name) => distinct.get(name).copied(),
+            _ => distinct.find(&name),
         };
         if let Some(ty) = known {
             *words = ahead;

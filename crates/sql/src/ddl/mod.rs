@@ -5,52 +5,37 @@ mod column;
 mod column_type;
 mod constraint;
 mod ranges;
+mod settings;
 mod skipped;
 mod table;
 mod view;
 
-use std::time::Duration;
-
-use datafusion::sql::sqlparser::tokenizer::Token;
 use longshore_core::{Error, Result};
 use longshore_store::Database;
 
+pub use self::column_type::DistinctTypes;
+pub use self::skipped::Skipped;
 use crate::Session;
-use crate::connection::SET_SCHEMA;
 use crate::words::Words;
 
-/// These only steer Db2 itself. Every statement commits by itself.
-const WITHOUT_EFFECT: [&str; 4] = ["COMMIT", "SET", "UPDATE COMMAND OPTIONS", "ECHO"];
-/// A script that has these relies on what they do.
-const ACTIONS: [&str; 5] = ["CALL", "BEGIN", "REFRESH TABLE", "ROLLBACK", "!"];
+/// A script that has these relies on what they do, unless it only defines things.
+const ROUTINE_CALLS: &[&str] = &["CALL", "BEGIN", "REFRESH TABLE", "!"];
+const TRANSACTIONS: &[&str] = &["BEGIN TRANSACTION", "BEGIN WORK", "START TRANSACTION", "SAVEPOINT", "ROLLBACK"];
 
 /// Runs a statement, and says what it did if that is worth a line.
 pub fn execute(mut words: Words, session: &mut Session) -> Result<Option<String>> {
     let start = words;
-    let done = if words.take_any(SET_SCHEMA) {
-        words.take("=");
-        session.schema = words.name_or_text()?;
+    let done = if words.sees(&["SET"]) {
+        return settings::set(words, session).map(|()| None);
+    } else if words.take_any(&["COMMIT WORK", "COMMIT TRANSACTION", "COMMIT"]) {
         return words.end().map(|()| None);
-    } else if words.take_any(&["SET CURRENT LOCK TIMEOUT", "SET LOCK TIMEOUT"]) {
-        words.take("=");
-        let seconds = if words.take("NOT WAIT") {
-            Some(0)
-        } else if words.take("NULL") {
-            None
-        } else if words.take("WAIT") && words.peek().is_none() {
-            Some(-1)
-        } else {
-            Some(words.signed((-1, 32_767))?)
-        };
-        session.connection.lock_timeout = seconds.map(|seconds| Duration::from_secs((seconds as u32).into()));
-        longshore_store::set_lock_timeout(session.connection.lock_timeout);
-        return words.end().map(|()| None);
-    } else if words.sees(&WITHOUT_EFFECT) {
-        return Ok(None);
-    } else if words.sees(&ACTIONS) && !session.is_forgiving {
-        let refusal = words.refuse("Longshore has no routines, and every statement commits by itself");
-        return refusal.map_err(|error| error.coded(("SQL0270N", "42997")));
-    } else if words.take("CREATE TABLE") {
+    } else if words.take("UPDATE COMMAND OPTIONS") {
+        return words.skip_rest().map(|()| None);
+    } else if words.sees(TRANSACTIONS) || words.sees(&["BEGIN"]) && words.len() == 1 {
+        return unsupported(words, "Longshore has no transactions, as every statement commits by itself");
+    } else if words.sees(ROUTINE_CALLS) && !session.is_forgiving {
+        return unsupported(words, "Longshore has no routines or summary tables, and only `db2` runs shell commands");
+    } else if words.take_any(&["CREATE TABLE", "CREATE OR REPLACE TABLE"]) {
         table::create(words, session)?
     } else if words.take_any(&["CREATE VIEW", "CREATE OR REPLACE VIEW"]) {
         return view::create(words, start.sees(&["CREATE OR"]), session);
@@ -61,38 +46,24 @@ pub fn execute(mut words: Words, session: &mut Session) -> Result<Option<String>
     } else if words.take("DROP INDEX") {
         alter::drop_index(words, session)?
     } else if words.take_any(&["CREATE DISTINCT TYPE", "CREATE TYPE"]) {
-        let name = words.table_name()?.name;
-        let base = words.expect("AS").and_then(|()| column_type::parse(&mut words, &session.types));
-        session.skipped.push(
-            base.as_ref()
-                .map_or(format!("type {name}"), |base| format!("distinct type {name}, whose columns are {base}")),
-        );
-        session.types.extend(base.ok().map(|base| (name.folded(), base)));
+        let what = session.types.define(words)?;
+        session.skipped.push(Skipped::new(what));
         return Ok(None);
-    } else if words.take("ALTER DATABASE SET LENIENT") {
-        let lenient = words.take("ON");
-        if !lenient {
-            words.expect("OFF")?;
-        }
-        words.end().and_then(|()| Database::open_or_create(&session.database)?.set_lenient(lenient))?;
-        Some(format!("Loads are now {} by default", if lenient { "lenient" } else { "exact" }))
-    } else if words.take("ALTER DATABASE SET STORAGE") {
-        let Some(Token::SingleQuotedString(place)) = words.peek() else {
-            return words.expected("a folder or s3://… in single quotes");
-        };
-        words.advance();
-        words.end()?;
-        let place = Database::open_or_create(&session.database)?.set_storage(place)?;
-        Some(format!("Tables now keep their files in {}", place.display()))
+    } else if words.take("ALTER DATABASE SET") {
+        Some(settings::alter_database(words, session)?)
     } else if words.sees(&["DROP TABLE", "DROP VIEW", "CREATE SCHEMA", "DROP SCHEMA"]) {
         Some(create_or_drop(words, session)?)
     } else {
         None
     };
     if done.is_none() {
-        session.skipped.push(skipped::describe(start)?);
+        skipped::skip(start, session)?;
     }
     Ok(done)
+}
+
+fn unsupported<T>(words: Words, problem: &str) -> Result<T> {
+    words.refuse(problem).map_err(|error| error.coded(("SQL0270N", "42997")))
 }
 
 fn create_or_drop(mut words: Words, session: &Session) -> Result<String> {

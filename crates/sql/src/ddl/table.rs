@@ -6,6 +6,7 @@
 use longshore_core::{Column, ColumnType, Distribution, Error, Generator, Result, Table};
 use longshore_store::Database;
 
+use super::Skipped;
 use super::constraint::{self, Named, positions};
 use crate::Session;
 use crate::words::Words;
@@ -80,16 +81,14 @@ pub fn create(mut words: Words, session: &mut Session) -> Result<Option<String>>
 fn from_query(mut words: Words, mut table: Table, tolerant: bool, session: &mut Session) -> Result<Option<String>> {
     const ENDS: &[&str] = &["WITH DATA", "WITH NO DATA", "DEFINITION ONLY", "DATA INITIALLY DEFERRED"];
     let names = if words.sees(&["("]) { words.list(Words::name)? } else { Vec::new() };
-    let start = words.expect("AS").map(|()| words)?;
-    while (words.item(&[ENDS, &["ORGANIZE BY", "DISTRIBUTE BY"]].concat()), words.take(",")).1 {}
-    let (query, has_data) = (start.until(words), !words.sees(&ENDS[1..]));
+    words.expect("AS")?;
+    let query = words.items(&[ENDS, &["ORGANIZE BY", "DISTRIBUTE BY"]].concat());
+    let has_data = !words.sees(&ENDS[1..]);
     if words.sees(&["DATA"]) {
         return Ok(None);
     }
     words.take_any(ENDS);
-    let existing =
-        Database::open(&session.database)?.map(|database| database.snapshot(&table.name)).transpose()?.flatten();
-    if existing.is_some_and(|existing| existing.table.name.is_same(&table.name)) {
+    if session.snapshot(&table.name)?.is_some_and(|existing| existing.table.name.is_same(&table.name)) {
         return super::outcome(&format!("table {}", table.name), true, false, tolerant, session).map(Some);
     }
     let define = |columns, session: &mut Session| {
@@ -106,7 +105,7 @@ fn from_query(mut words: Words, mut table: Table, tolerant: bool, session: &mut 
 impl Definition<'_> {
     /// Lists a part of the definition that has no counterpart.
     pub fn leave_out(&mut self, what: String) {
-        self.session.skipped.push(format!("{what}, in table {}", self.table.name));
+        self.session.skipped.push(Skipped::new(format!("{what}, in table {}", self.table.name)));
     }
 
     /// One item of the list in parentheses.

@@ -3,6 +3,7 @@
 use longshore_core::{Error, Name, Result};
 use longshore_store::{Database, View};
 
+use super::Skipped;
 use crate::Session;
 use crate::query::Relations;
 use crate::words::Words;
@@ -14,9 +15,10 @@ const OPTIONS: &[&str] =
 fn parse(mut words: Words, session: &Session) -> Result<View> {
     let name = words.table_name()?;
     let named = if words.sees(&["("]) { words.list(Words::name)? } else { Vec::new() };
-    let start = words.expect("AS").map(|()| words)?;
-    while (words.item(OPTIONS), words.take(",")).1 {}
-    let mut view = View { name, columns: Vec::new(), sql: words.since(start), default_schema: session.schema.clone() };
+    words.expect("AS")?;
+    let sql = words.items(OPTIONS).sql();
+    words.skip_rest()?;
+    let mut view = View { name, columns: Vec::new(), sql, default_schema: session.schema.clone() };
     let headings = Relations::new(session)?.try_view(&view)?;
     view.columns =
         if named.is_empty() { headings.iter().map(|heading| Name::from_label(heading)).collect() } else { named };
@@ -40,11 +42,9 @@ pub fn create(mut words: Words, replaces: bool, session: &mut Session) -> Result
         // A script from db2look must not stop at SQL that only Db2 has.
         Err(error) if session.is_forgiving => {
             let cause = error.to_string();
-            session.skipped.push(format!(
-                "view {} at line {line} ({})",
-                words.qualified_name()?,
-                cause.lines().next().unwrap_or_default()
-            ));
+            let (name, cause) = (words.qualified_name()?, cause.lines().next().unwrap_or_default());
+            words.skip_rest()?;
+            session.skipped.push(Skipped::new(format!("view {name} at line {line} ({cause})")));
             Ok(None)
         }
         Err(error) => Err(error),

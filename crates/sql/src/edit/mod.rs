@@ -40,12 +40,12 @@ pub fn execute(mut words: Words, session: &mut Session) -> Result<Outcome> {
         let report = session.edit(&name, true)?.truncate()?;
         Ok(Outcome::Done(Some(session.said("Deleted", &report))))
     } else if words.take("REORG TABLE") {
-        let (name, mut choice) = (words.table_name()?, DictionaryChoice::Reset);
+        let name = words.table_name()?;
         // The other clauses only say how Db2 goes about it.
-        while words.peek().is_some() {
-            choice = if words.sees(&["KEEPDICTIONARY"]) { DictionaryChoice::Keep } else { choice };
-            words.advance();
-        }
+        let mut ahead = words;
+        ahead.items(&["KEEPDICTIONARY"]);
+        let choice = if ahead.peek().is_some() { DictionaryChoice::Keep } else { DictionaryChoice::Reset };
+        words.skip_rest()?;
         let report =
             session.announced("REORG", &name, |progress| session.edit(&name, false)?.reorganize(choice, progress))?;
         Ok(Outcome::Command("REORG", Some(session.said("Reorganized", &report))))
@@ -66,6 +66,7 @@ pub fn execute(mut words: Words, session: &mut Session) -> Result<Outcome> {
         words.expect("RUNSTATS ON")?;
         words.take_any(&["TABLE", "VIEW"]);
         let (name, threads) = (words.table_name()?, session.resources.budget()?.threads);
+        words.skip_rest()?;
         let (database, _) = Database::existing(&session.database, &name).map_err(|error| match error.code() {
             Some(_) => error.coded(("SQL2306N", "")),
             None => error,

@@ -7,13 +7,15 @@ use longshore_formats::Words;
 use longshore_remote::{Address, Aliases};
 use longshore_store::Database;
 
-use crate::{Connection, Outcome, Session};
+use crate::{Connection, Connects, Outcome, Session, Skipped};
 
 /// Text is always UTF-8 and compares by its bytes, and these say no more than that, or only tune Db2.
 const WITHOUT_EFFECT: &[&str] =
     &["AUTOMATIC STORAGE YES", "AUTOMATIC STORAGE NO", "COLLATE USING IDENTITY", "COLLATE USING SYSTEM", "RESTRICTIVE"];
 /// The same, with a value each.
 const TUNING: &[&str] = &["USING CODESET", "TERRITORY", "DFT_EXTENT_SZ", "NUMSEGS", "DBPATH ON", "WITH"];
+/// A script goes on after the clauses of Db2 for z/OS, a database that is there already, and one that is gone already.
+const FORGIVEN: &[&str] = &["SQL0104N", "SQL1005N", "SQL1013N"];
 
 /// Takes any `USER … USING …`.
 pub fn credentials(words: &mut Words) -> Result<Option<(String, String)>> {
@@ -23,37 +25,48 @@ pub fn credentials(words: &mut Words) -> Result<Option<(String, String)>> {
     Ok(user.zip(password.map_err(|_| Error::refused("USER needs USING and a password").coded(longshore_core::SYNTAX))?))
 }
 
-/// CONNECT, DISCONNECT or TERMINATE, or the CREATE or DROP of a database, after that word.
-pub fn change(verb: &str, mut words: Words, line: u64, session: &mut Session) -> Result<Outcome> {
-    let is_definition = words.take_any(&["DATABASE", "DB"]);
-    let outcome = match verb {
-        "CREATE" | "DROP" if session.stays => Err(Error::refused("")),
-        _ if session.stays => return Ok(Outcome::Done(None)),
-        "CREATE" => create(words),
-        "DROP" => destroy(words),
-        "CONNECT" if words.is_done() => describe(session),
-        "CONNECT" if !words.take("RESET") => connect(words, session),
-        _ => {
-            session.adopt(Connection::default());
-            Ok(if verb == "TERMINATE" { Outcome::Command("TERMINATE", None) } else { Outcome::Done(None) })
-        }
-    };
-    if outcome.is_err() && is_definition && session.is_forgiving {
-        session.skipped.push(format!(
-            "{}database {} at line {line}",
-            if verb == "DROP" { "DROP of " } else { "" },
-            words.peek()
-        ));
-        return Ok(Outcome::Done(None));
+/// CONNECT, DISCONNECT or TERMINATE, after that word.
+pub fn change_connection(verb: &str, mut words: Words, session: &mut Session) -> Result<Outcome> {
+    if verb == "CONNECT" && words.is_done() {
+        return describe(session);
+    } else if verb == "CONNECT" && !words.take("RESET") {
+        return if session.connects == Connects::Never { stay(session) } else { connect(words, session) };
+    } else if verb == "DISCONNECT" {
+        // A session has one connection, whatever this calls it.
+        words.advance();
+        words.take("SQL");
     }
-    outcome
+    words.end()?;
+    if session.connects != Connects::Never {
+        session.adopt(Connection::default());
+    }
+    Ok(if verb == "TERMINATE" { Outcome::Command("TERMINATE", None) } else { Outcome::Done(None) })
+}
+
+fn stay(session: &Session) -> Result<Outcome> {
+    Ok(Outcome::Done(Some(format!("Passed over CONNECT, and stayed in {}", session.address()?))))
+}
+
+/// The CREATE or DROP of a database, after that word.
+pub fn define(creates: bool, mut words: Words, line: u64, session: &mut Session) -> Result<Outcome> {
+    words.take_any(&["DATABASE", "DB"]);
+    let mut what = format!("{}database {} at line {line}", if creates { "" } else { "DROP of " }, words.peek());
+    if session.connects != Connects::Never {
+        let is_forgiven = |error: &Error| error.code().is_some_and(|(code, _)| FORGIVEN.contains(&code));
+        match if creates { create(words) } else { destroy(words) } {
+            Err(error) if session.is_forgiving && is_forgiven(&error) => what = format!("{what} ({error})"),
+            outcome => return outcome,
+        }
+    }
+    session.skipped.push(Skipped::new(what));
+    Ok(Outcome::Done(None))
 }
 
 fn connect(mut words: Words, session: &mut Session) -> Result<Outcome> {
     let earlier = session.connection();
     session.adopt(Connection::to(String::new(), None));
     let name = words.expect("TO").and_then(|()| words.path())?;
-    words.take_any(&["IN SHARE MODE"]);
+    words.take("IN SHARE MODE");
     let address = Address::parse(&name)?.with_user(credentials(&mut words)?);
     if !words.is_done() {
         let problem = "CONNECT takes only TO, USER and USING; put a password with blanks or commas in quotes";
@@ -63,10 +76,9 @@ fn connect(mut words: Words, session: &mut Session) -> Result<Outcome> {
         Address::Folder(path) if Database::open(&path)?.is_some() => {
             Address::Folder(path.canonicalize().doing("find", &path)?)
         }
-        // A script of definitions names the database that it came from.
-        Address::Folder(_) if session.is_forgiving && earlier.named.is_none() => {
+        Address::Folder(_) if session.connects == Connects::IfFound && earlier.named.is_none() => {
             session.adopt(earlier);
-            return Ok(Outcome::Done(None));
+            return stay(session);
         }
         Address::Folder(_) => return Err(Aliases::missing(&name)),
         live => live,

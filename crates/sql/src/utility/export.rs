@@ -3,7 +3,6 @@
 use longshore_core::{Cursor, Error, ErrorKind, Name, Progress, Result, TableName};
 use longshore_formats::{Options, Words};
 use longshore_ops::{ExportRequest, LoadRequest};
-use longshore_store::Database;
 
 use super::cursors::Declared;
 use super::messages::Messages;
@@ -72,8 +71,7 @@ pub fn whole_table(mut query: Words, session: &Session) -> Result<Option<TableNa
         return Ok(None);
     };
     while query.take_any(ENDINGS) {}
-    let database = Database::open(&session.database)?.filter(|_| query.is_done());
-    Ok(database.map_or(Ok(None), |database| database.snapshot(&name))?.map(|_| name))
+    Ok((query.is_done() && session.snapshot(&name)?.is_some()).then_some(name))
 }
 
 fn rename(mut cursor: Cursor, names: Vec<Name>) -> Result<Cursor> {

@@ -1,6 +1,6 @@
 //! LIST and DESCRIBE, after that word. Their results have Db2's headings.
 
-use longshore_core::{Batch, Column, ColumnType, Name, Result, Strings, Values};
+use longshore_core::{Batch, Column, ColumnType, Name, Result, Strings, TableName, Values};
 use longshore_formats::Words;
 use longshore_remote::{Aliases, RemoteTable};
 use longshore_store::Database;
@@ -41,18 +41,19 @@ pub fn list(mut words: Words, session: &mut Session, sink: &mut dyn ResultSink) 
     } else if !words.take("TABLES") {
         return words.expected("TABLES, UTILITIES or DATABASE DIRECTORY");
     }
-    let schema = match words.take("FOR ALL") {
-        true => None,
-        false if words.take("FOR SCHEMA") => Some(words.name()?),
-        false => (Some(session.schema.clone()), words.take("FOR USER")).0,
+    let schema = if words.take("FOR ALL") {
+        None
+    } else if words.take("FOR SCHEMA") {
+        Some(words.name()?)
+    } else {
+        words.take("FOR USER");
+        Some(session.schema.clone())
     };
     words.take("SHOW DETAIL");
     words.end()?;
+    let is_wanted = |name: &TableName| schema.as_ref().is_none_or(|schema| schema.folded() == name.schema.folded());
     let mut names = Vec::new();
     if let Some(server) = session.server()? {
-        let is_wanted = |name: &longshore_core::TableName| {
-            schema.as_ref().is_none_or(|schema| schema.folded() == name.schema.folded())
-        };
         names.extend(server.inventory(&is_wanted)?.tables.into_iter().map(|described| (described.table.name, "T")));
     } else if let Some(database) = Database::open(&session.database)? {
         names.extend(
@@ -62,7 +63,7 @@ pub fn list(mut words: Words, session: &mut Session, sink: &mut dyn ResultSink) 
                 .map(|name| (name, "T"))
                 .chain(database.views()?.into_iter().map(|view| (view.name, "V"))),
         );
-        names.retain(|(name, _)| schema.as_ref().is_none_or(|schema| schema.folded() == name.schema.folded()));
+        names.retain(|(name, _)| is_wanted(name));
     }
     let mut rows =
         Vec::from_iter(names.into_iter().map(|(name, kind)| {
@@ -77,21 +78,16 @@ pub fn describe(mut words: Words, session: &mut Session, sink: &mut dyn ResultSi
         let name = words.table_in(&session.schema)?;
         words.take("SHOW DETAIL");
         words.end()?;
-        let own = || Database::open(&session.database)?.map_or(Ok(None), |database| database.snapshot(&name));
-        match (own(), session.server()?) {
-            (_, Some(server)) => {
-                let table = RemoteTable::existing(&server, &name)?;
-                let is_it = |other: &longshore_core::TableName| {
-                    other.name.folded() == name.name.folded() && other.schema.folded() == name.schema.folded()
-                };
-                server
-                    .inventory(&is_it)?
-                    .tables
-                    .pop()
-                    .map_or_else(|| table.columns(), |described| described.table.columns)
-            }
-            (Ok(None), None) => columns_of(&format!("SELECT * FROM {name}"), session)?,
-            (own, None) => own?.map(|snapshot| snapshot.table.columns).unwrap_or_default(),
+        if let Some(server) = session.server()? {
+            let table = RemoteTable::existing(&server, &name)?;
+            let is_it = |other: &TableName| {
+                other.name.folded() == name.name.folded() && other.schema.folded() == name.schema.folded()
+            };
+            server.inventory(&is_it)?.tables.pop().map_or_else(|| table.columns(), |described| described.table.columns)
+        } else if let Some(snapshot) = session.snapshot(&name)? {
+            snapshot.table.columns
+        } else {
+            columns_of(&format!("SELECT * FROM {name}"), session)?
         }
     } else {
         words.take("OUTPUT");

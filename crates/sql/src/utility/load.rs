@@ -8,7 +8,7 @@ use longshore_formats::input::Location;
 use longshore_formats::{Format, Method, Options, Words};
 use longshore_ops::{Checking, Destination, DictionaryOption, LoadRequest, RejectLimit};
 use longshore_remote::{Dialect, RemoteTable, Server, Writing};
-use longshore_store::{Access, Database};
+use longshore_store::Access;
 
 use super::cursors::Declared;
 use super::messages::Messages;
@@ -111,13 +111,21 @@ struct Clauses {
     tells_of_rows: bool,
 }
 
+/// Takes the next parentheses, and returns what stands between them.
+fn parenthesized<'a>(words: &mut Words<'a>) -> Result<Words<'a>> {
+    words.expect("(")?;
+    let start = *words;
+    while !words.is_done() && !words.sees(&[")"]) {
+        words.skip_item();
+    }
+    let inside = start.until(*words);
+    words.expect(")").map(|()| inside)
+}
+
 /// The cursor that follows FROM, or else the files and their format.
 fn source(words: &mut Words, session: &Session) -> Result<(Option<Declared>, Vec<PathBuf>, Format)> {
     if words.sees(&["("]) {
-        let before = words.rest();
-        words.skip_item();
-        let inside = before[1..before.len() - words.rest().len()].trim_end();
-        let cursor = Declared::parse(Words::new(inside.strip_suffix(')').unwrap_or(inside)), "", session)?;
+        let cursor = Declared::parse(parenthesized(words)?, "", session)?;
         return words.expect("OF CURSOR").map(|()| (Some(cursor), Vec::new(), Format::Csv));
     }
     let files = paths(words)?;
@@ -204,10 +212,7 @@ impl Clauses {
 
     /// Refuses what the mode does not allow, and returns the table's columns if there is one.
     fn check(&self, mode: &str, name: &TableName, server: Option<&Server>, session: &Session) -> Result<Vec<Column>> {
-        let own = server.map_or_else(
-            || Database::open(&session.database)?.map_or(Ok(None), |database| database.snapshot(name)),
-            |_| Ok(None),
-        )?;
+        let own = if server.is_none() { session.snapshot(name)? } else { None };
         let columns = match server {
             Some(server) => RemoteTable::find(server, name)?.map(|table| table.columns()),
             None => own.as_ref().map(|snapshot| snapshot.table.columns.clone()),

@@ -70,7 +70,8 @@ pub fn execute(piece: &Piece, session: &mut Session, sink: &mut dyn ResultSink) 
         "CATALOG" => databases::catalog(words).map(|text| said("CATALOG", text)),
         "UNCATALOG" => databases::uncatalog(words).map(|text| said("UNCATALOG", text)),
         "GET" => databases::describe(session),
-        verb => databases::change(verb, words, piece.line(), session),
+        verb @ ("CREATE" | "DROP") => databases::define(verb == "CREATE", words, piece.line(), session),
+        verb => databases::change_connection(verb, words, session),
     }
 }
 
