@@ -47,6 +47,11 @@ fn what_would_not_be_honoured_is_refused_with_its_place() {
         ("a INT, A INT", "two columns named A"),
         ("a INT, PRIMARY KEY (b)", "no column b"),
         ("a SMALLINT DEFAULT 99999", "the default of column a"),
+        ("a INT DEFAULT abs(-5)", "calls no function"),
+        ("a CHAR(36) DEFAULT uuid()", "calls no function"),
+        ("a INT DEFAULT -'5'", "expected a number"),
+        ("a INT DEFAULT ()", "expected a constant"),
+        ("a INT CONSTRAINT c CHECK (a > 0), CONSTRAINT c CHECK (a < 9)", "already has a constraint c"),
     ];
     let scratch = Scratch::new();
     for (columns, message) in cases {
