@@ -1,11 +1,11 @@
 //! ALTER TABLE, and unique indexes, which are keys here.
 
-use longshore_core::{Error, Key, Name, Result, TableName};
-use longshore_store::Database;
+use longshore_core::{Check, Key, Name, Result, Table, TableName};
+use longshore_store::{Budget, Database, Snapshot};
 
 use super::column::generated;
-use super::constraint::Named;
-use super::table::Definition;
+use super::constraint::{Named, drop_key};
+use super::table::{Definition, new_expressions};
 use crate::Session;
 use crate::words::Words;
 
@@ -30,6 +30,7 @@ const WITHOUT_EFFECT: &[&str] = &[
     "DEACTIVATE VALUE COMPRESSION",
     "DROP RESTRICT ON DROP",
     "INCLUDE LONGVAR COLUMNS",
+    "ACTIVATE NOT LOGGED INITIALLY",
 ];
 
 fn alter(
@@ -42,9 +43,23 @@ fn alter(
         let mut definition = Definition { table, named: Vec::new(), session };
         change(&mut definition).and_then(|()| definition.resolve())?;
         definition.try_expressions(Some(&old.table))?;
+        check_generated(&database, old, table, budget)?;
         longshore_ops::check_added(&database, old, table, budget, crate::compile)
     })?;
     Ok(Some(format!("Altered table {name}")))
+}
+
+/// Refuses an expression for a column whose rows have other values, as nothing would compute those again.
+fn check_generated(database: &Database, old: &Snapshot, table: &Table, budget: Budget) -> Result<()> {
+    for (column, sql) in new_expressions(Some(&old.table), table).into_iter().filter(|_| old.rows() > 0) {
+        let condition = format!("{} IS NOT DISTINCT FROM ({sql})", Name::quoted(&column.name.identity()));
+        let checks = vec![Check { name: Some(column.name.clone()), condition, enforced: true }];
+        let trial = Table { checks, foreign_keys: Vec::new(), ..table.clone() };
+        old.check_settled()
+            .and_then(|()| longshore_ops::check_added(database, old, &trial, budget, crate::compile))
+            .map_err(|error| error.within(format_args!("column {} cannot be generated so", column.name)))?;
+    }
+    Ok(())
 }
 
 /// Returns `None` for a table that was itself skipped.
@@ -64,17 +79,18 @@ pub fn table(mut words: Words, session: &mut Session) -> Result<Option<String>> 
     })
 }
 
-/// Returns `None` for an index on an expression or on XML, which is skipped.
+/// Returns `None` for an index on an expression, on XML or on some rows, which is skipped.
 pub fn unique_index(mut words: Words, session: &mut Session) -> Result<Option<String>> {
+    words.take("IF NOT EXISTS");
     let (name, table) = (words.table_name()?.name, words.expect("ON").and_then(|()| words.table_name())?);
-    let columns = words.list(|words| words.name().inspect(|_| _ = words.take_any(&["ASC", "DESC", "RANDOM"])));
+    let mut listed = words;
+    words.parenthesized()?;
+    let columns = listed.list(|words| words.name().inspect(|_| _ = words.take_any(&["ASC", "DESC", "RANDOM"])));
     match columns {
-        Ok(columns) if !words.sees(&["GENERATE KEY"]) && !session.has_skipped(&table)? => {
+        Ok(columns) if !words.sees(&["GENERATE KEY", "WHERE"]) && !session.has_skipped(&table)? => {
+            words.skip_rest()?;
             alter(&table, session, |definition| {
-                definition.named.push(Named::Key(
-                    Key { name: Some(name), primary: false, columns: Vec::new(), enforced: true },
-                    columns,
-                ));
+                definition.named.push(Named::Index(name, columns));
                 Ok(())
             })
         }
@@ -82,18 +98,33 @@ pub fn unique_index(mut words: Words, session: &mut Session) -> Result<Option<St
     }
 }
 
-/// Returns `None` unless the index is a unique key.
+/// Returns `None` unless the index is a unique key. That is in the schema of its table.
 pub fn drop_index(mut words: Words, session: &mut Session) -> Result<Option<String>> {
-    let (index, Some(database)) = (words.table_name()?, Database::open(&session.database)?) else { return Ok(None) };
+    words.take("IF EXISTS");
+    let index = words.table_name()?;
+    words.skip_rest()?;
+    let Some(database) = Database::open(&session.database)? else { return Ok(None) };
     let is_it =
         |key: &Key| !key.primary && key.name.as_ref().is_some_and(|name| name.identity() == index.name.identity());
-    for name in database.tables()?.iter().filter(|table| table.schema.identity() == index.schema.identity()) {
-        if database.snapshot(name)?.is_some_and(|snapshot| snapshot.table.keys.iter().any(is_it)) {
-            return alter(name, session, |definition| {
-                definition.table.keys.retain(|key| !is_it(key));
-                Ok(())
-            });
+    let mut tables = database.tables()?;
+    let is_elsewhere = |table: &TableName| table.schema.identity() != index.schema.identity();
+    tables.sort_by_key(is_elsewhere);
+    for name in &tables {
+        if !database.snapshot(name)?.is_some_and(|snapshot| snapshot.table.keys.iter().any(is_it)) {
+            continue;
         }
+        if is_elsewhere(name) {
+            let (schema, index) = (&name.schema, &index.name);
+            let text = format!("Table {name} keeps its unique index {index}, which DROP INDEX {schema}.{index} drops");
+            session.warn(("SQL20271W", "01665"), text);
+            return Ok(None);
+        }
+        return alter(name, session, |definition| {
+            if let Some(at) = definition.table.keys.iter().position(is_it) {
+                drop_key(definition.table, at);
+            }
+            Ok(())
+        });
     }
     Ok(None)
 }
@@ -113,36 +144,20 @@ impl Definition<'_> {
         } else if words.take_any(LEFT_OUT) {
             self.leave_out(words.since(start));
             words.skip_rest()?;
-        } else if words.take_any(WITHOUT_EFFECT) {
+        } else if words.take_any(WITHOUT_EFFECT) || self.take_dropped(words)? {
         } else if words.take("ADD COLUMN") {
             self.column(words)?;
         } else if words.take("ADD") {
             self.element(words)?;
-        } else if words.take("DROP PRIMARY KEY") {
-            self.table.keys.retain(|key| !key.primary);
-        } else if words.take_any(&["DROP CONSTRAINT", "DROP FOREIGN KEY", "DROP UNIQUE", "DROP CHECK"]) {
-            self.drop_constraint(&words.name()?)?;
         } else if words.take_any(&["ALTER FOREIGN KEY", "ALTER CHECK", "ALTER CONSTRAINT"]) {
             self.enforce(&words.name()?, words)?;
         } else if words.take_any(&["ALTER COLUMN", "ALTER"]) {
             let position = self.table.position(&words.name()?)?;
             self.change_column(words, position)?;
-        } else if self.clause(words).is_err() {
+        } else if !self.take_clause(words)? {
             return start.expected("ADD, DROP CONSTRAINT or ALTER COLUMN");
         }
         Ok(())
-    }
-
-    fn drop_constraint(&mut self, name: &Name) -> Result<()> {
-        let (old, stays) = (self.table.clone(), |own: String| name.find_in([Name::quoted(&own)].iter()).is_none());
-        let (table, before) = (&mut *self.table, old.keys.len() + old.rules().count());
-        table.keys.retain(|key| stays(old.key_name(key)));
-        table.foreign_keys.retain(|key| stays(old.foreign_key_name(key)));
-        table.checks.retain(|check| stays(old.check_name(check)));
-        match table.keys.len() + table.rules().count() < before {
-            true => Ok(()),
-            false => Err(Error::refused(format!("table {} has no constraint {name}", table.name))),
-        }
     }
 
     fn change_column(&mut self, words: &mut Words, position: usize) -> Result<()> {
@@ -171,11 +186,13 @@ impl Definition<'_> {
             } else if words.sees(&["SET GENERATED"]) {
                 words.advance();
                 generated(words, &mut column)?;
-            } else if words.take_any(&["SET IMPLICITLY HIDDEN", "SET NOT HIDDEN"]) {
-                column.hidden = !words.since(start).to_uppercase().ends_with("NOT HIDDEN");
+            } else if words.take("SET IMPLICITLY HIDDEN") {
+                column.hidden = true;
+            } else if words.take("SET NOT HIDDEN") {
+                column.hidden = false;
             } else if words.take_any(&["SET INLINE LENGTH", "SET CACHE"]) {
                 words.advance();
-            } else if words.since(start).is_empty() {
+            } else if words.len() == start.len() {
                 return words.expected("RESTART of an identity, or SET or DROP of a default, NOT NULL or GENERATED");
             } else {
                 self.table.columns[position] = column;

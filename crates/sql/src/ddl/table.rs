@@ -69,9 +69,7 @@ pub fn create(mut words: Words, session: &mut Session) -> Result<Option<String>>
         words.list(|words| definition.element(words))?;
     }
     definition.resolve()?;
-    while words.peek().is_some() {
-        definition.clause(&mut words)?;
-    }
+    definition.clauses(words)?;
     definition.table.validate()?;
     definition.try_expressions(None)?;
     let done = Database::open_or_create(&session.database)?.create_table(&table)?;
@@ -93,13 +91,20 @@ fn from_query(mut words: Words, mut table: Table, tolerant: bool, session: &mut 
     }
     let define = |columns, session: &mut Session| {
         table.columns = columns;
-        let mut definition = Definition { table: &mut table, named: Vec::new(), session };
-        while words.peek().is_some() {
-            definition.clause(&mut words)?;
-        }
+        Definition { table: &mut table, named: Vec::new(), session }.clauses(words)?;
         Ok(table)
     };
     crate::edit::create_from(query, names, has_data, define, session).map(Some)
+}
+
+/// The columns that an expression generates which it did not in `old`, each with that.
+pub fn new_expressions<'a>(old: Option<&Table>, table: &'a Table) -> Vec<(&'a Column, &'a str)> {
+    fn expression(column: &Column) -> Option<&str> {
+        if let Generator::Expression(sql) = &column.generated.as_ref()?.by { Some(sql) } else { None }
+    }
+    let before = |position: usize| old?.columns.get(position).and_then(expression);
+    let changed = table.columns.iter().enumerate().filter(|&(position, column)| expression(column) != before(position));
+    changed.filter_map(|(_, column)| Some((column, expression(column)?))).collect()
 }
 
 impl Definition<'_> {
@@ -129,10 +134,8 @@ impl Definition<'_> {
     /// listed. So is a check in a script, which is then not enforced.
     pub fn try_expressions(&mut self, old: Option<&Table>) -> Result<()> {
         let table = self.table.clone();
-        for column in &table.columns[old.map_or(0, |old| old.columns.len())..] {
-            if let Some(Generator::Expression(sql)) = column.generated.as_ref().map(|generated| &generated.by)
-                && let Err(error) = crate::compile(&table, sql)
-            {
+        for (column, sql) in new_expressions(old, &table) {
+            if let Err(error) = crate::compile(&table, sql) {
                 self.leave_out(format!("computing column {}, which needs generatedoverride ({error})", column.name));
             }
         }
@@ -181,8 +184,18 @@ impl Definition<'_> {
         Ok(())
     }
 
-    /// One clause after the columns.
-    pub fn clause(&mut self, words: &mut Words) -> Result<()> {
+    /// All that follows the columns.
+    fn clauses(&mut self, mut words: Words) -> Result<()> {
+        while words.peek().is_some() {
+            if !self.take_clause(&mut words)? {
+                return words.expected("a table clause, such as ORGANIZE BY COLUMN or DISTRIBUTE BY HASH");
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes one such clause, if one comes next.
+    pub fn take_clause(&mut self, words: &mut Words) -> Result<bool> {
         let start = *words;
         if words.take("DISTRIBUTE BY RANDOM") {
             self.table.distribution = Some(Distribution::Random);
@@ -210,7 +223,9 @@ impl Definition<'_> {
                     words.advance();
                     words.take("G");
                 }
-                return Ok(());
+                return Ok(true);
+            } else if self.table.partitioning.is_some() {
+                return start.refuse("the table has its ranges already, and ADD PARTITION adds one");
             }
             let mut ahead = *words;
             ahead.parenthesized().and_then(|_| ahead.parenthesized())?;
@@ -222,8 +237,8 @@ impl Definition<'_> {
         } else if words.take("SECURITY POLICY") {
             words.name().map(|_| self.leave_out(words.since(start)))?;
         } else {
-            return words.expected("a table clause, such as ORGANIZE BY COLUMN or DISTRIBUTE BY HASH");
+            return Ok(false);
         }
-        Ok(())
+        Ok(true)
     }
 }

@@ -1,6 +1,6 @@
 //! SET INTEGRITY, after those words.
 
-use longshore_core::{Result, TableName};
+use longshore_core::{Error, Result, SYNTAX, TableName};
 use longshore_ops::{CheckRequest, Exceptions, Integrity, TableChecked};
 
 use crate::edit::counted;
@@ -12,17 +12,23 @@ const ACCESS: &[&str] = &["ALLOW NO ACCESS", "ALLOW READ ACCESS", "ALLOW WRITE A
 /// Of these, Longshore has nothing to check.
 const OTHER_KINDS: &[&str] = &["GENERATED COLUMN", "MATERIALIZED QUERY", "SUMMARY", "STAGING"];
 
-/// A table, and whether its foreign keys and its checks are named.
-fn item(words: &mut Words) -> Result<(TableName, bool, bool)> {
-    let mut item = (words.table_name()?, false, false);
+/// A table, and whether its foreign keys and its checks are named, if any kind is.
+fn item(words: &mut Words) -> Result<(TableName, Option<(bool, bool)>)> {
+    let (table, mut kinds) = (words.table_name()?, None);
+    while words.take_any(ACCESS) {}
     loop {
         let mut ahead = *words;
-        ahead.take(",");
-        let (all, keys, checks) = (ahead.take("ALL"), ahead.take("FOREIGN KEY"), ahead.take("CHECK"));
-        if !(all || keys || checks || ahead.take_any(OTHER_KINDS) || ahead.take_any(ACCESS)) {
-            return Ok(item);
+        // Only after one kind can a comma lead to another, as a table or a schema may be called STAGING too.
+        if kinds.is_some() {
+            ahead.take(",");
         }
-        (*words, item.1, item.2) = (ahead, item.1 || all || keys, item.2 || all || checks);
+        let (all, keys, checks) = (ahead.take("ALL"), ahead.take("FOREIGN KEY"), ahead.take("CHECK"));
+        if !(all || keys || checks || ahead.take_any(OTHER_KINDS)) || ahead.sees(&[".", "ALL", "FOREIGN KEY", "CHECK"])
+        {
+            return Ok((table, kinds));
+        }
+        let (had_keys, had_checks) = kinds.unwrap_or((false, false));
+        (*words, kinds) = (ahead, Some((had_keys || all || keys, had_checks || all || checks)));
     }
 }
 
@@ -58,7 +64,13 @@ pub(crate) fn set(mut words: Words, session: &mut Session) -> Result<String> {
     }
     words.take("FULL ACCESS");
     if words.take("IMMEDIATE UNCHECKED") {
-        words.end().and_then(|()| integrity.vouch(&items))?;
+        let vouched = |(table, kinds): (TableName, Option<(bool, bool)>)| match kinds {
+            Some((keys, checks)) => Ok((table, keys, checks)),
+            None => Err(Error::refused(format!("IMMEDIATE UNCHECKED needs ALL, FOREIGN KEY or CHECK after {table}"))
+                .coded(SYNTAX)),
+        };
+        words.end()?;
+        integrity.vouch(&items.into_iter().map(vouched).collect::<Result<Vec<_>>>()?)?;
         return Ok(format!("Taken as right without a check: {}", listed(&tables)));
     } else if !words.take("IMMEDIATE CHECKED") {
         return words.expected("OFF, IMMEDIATE CHECKED or IMMEDIATE UNCHECKED");
