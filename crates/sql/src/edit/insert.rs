@@ -3,6 +3,8 @@
 //! The constants of VALUES go to their columns as they are written. A planner would first bring each
 //! column's constants to one type, which can change them.
 
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use datafusion::arrow::array::{ArrayRef, BinaryArray, StringArray};
@@ -59,7 +61,8 @@ pub fn insert(mut words: Words, session: &mut Session) -> Result<Outcome> {
 fn rows_of_values(mut words: Words) -> Result<Option<Vec<Vec<Words>>>> {
     let mut rows = Vec::new();
     while words.take(if rows.is_empty() { "VALUES" } else { "," }) {
-        let (row, mut inside) = [words.item(SET_OPERATORS); 2].into();
+        let row = words.item(SET_OPERATORS);
+        let mut inside = row;
         let items = inside.list(|words| Ok(words.item(&[")"]))).ok();
         let items =
             items.filter(|_| inside.peek().is_none() && !row.sees(&["( SELECT", "( WITH"])).unwrap_or(vec![row]);
@@ -92,6 +95,14 @@ fn constant(mut item: Words, column: &Column, now: SystemTime) -> Option<Cell> {
     Some(Some(value))
 }
 
+/// Whether an expression calls a function without arguments, as are all that give a new value each time.
+fn may_vary(mut item: Words) -> bool {
+    while item.peek().is_some() && !item.sees(&["( )"]) {
+        item.advance();
+    }
+    item.peek().is_some()
+}
+
 /// The values of some expressions, from one query.
 fn evaluate(expressions: &[String], session: &Session) -> Result<Vec<Cell>> {
     let items: Vec<_> = expressions.iter().enumerate().map(|(at, sql)| format!("({sql}) AS \"{at}\"")).collect();
@@ -112,11 +123,14 @@ fn evaluate(expressions: &[String], session: &Session) -> Result<Vec<Cell>> {
 }
 
 fn batch_of(rows: &[Vec<Words>], columns: &[&Column], session: &Session) -> Result<Batch> {
-    let (now, mut expressions, mut known) = (SystemTime::now(), Vec::new(), std::collections::HashMap::new());
-    // A cell, or the position of its expression.
+    let (now, mut expressions, mut known) = (SystemTime::now(), Vec::new(), HashMap::new());
+    // A cell, or the position of its expression. Equal expressions are computed once.
     let mut place = |item: &Words, column| {
         constant(*item, column, now).ok_or_else(|| {
-            *known.entry(item.sql()).or_insert_with_key(|sql| (expressions.push(sql.clone()), expressions.len() - 1).1)
+            let (sql, next) = (item.sql(), expressions.len());
+            let at = if may_vary(*item) { next } else { *known.entry(sql.clone()).or_insert(next) };
+            expressions.extend((at == next).then_some(sql));
+            at
         })
     };
     let places: Vec<Vec<_>> = columns
@@ -131,11 +145,11 @@ fn batch_of(rows: &[Vec<Words>], columns: &[&Column], session: &Session) -> Resu
             BinaryArray::from_iter(places.into_iter().map(|place| place.unwrap_or_else(|at| evaluated[at].clone())));
         if column.ty.is_binary() {
             batch.types.push(ColumnType::Blob(MAX_LOB_LENGTH));
-            batch.columns.push(std::sync::Arc::new(cells));
+            batch.columns.push(Arc::new(cells));
         } else {
             let not_text = |_| Error::refused(format!("a value for column {} is not UTF-8", column.name));
             batch.types.push(ColumnType::Clob(MAX_LOB_LENGTH));
-            batch.columns.push(std::sync::Arc::new(StringArray::try_from_binary(cells).map_err(not_text)?));
+            batch.columns.push(Arc::new(StringArray::try_from_binary(cells).map_err(not_text)?));
         }
     }
     Ok(batch)

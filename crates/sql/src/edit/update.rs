@@ -1,6 +1,6 @@
 //! UPDATE and DELETE, after those words. Each selects the numbers of its rows, and UPDATE their new values too.
 
-use longshore_core::{Error, Generator, Name, Result, Table};
+use longshore_core::{ColumnType, Error, Generator, Name, Result, Table};
 
 use super::targets;
 use crate::query::{EDITED, Query, ROW_NUMBER, Relations};
@@ -39,6 +39,36 @@ pub fn delete(mut words: Words, session: &mut Session) -> Result<Outcome> {
     Ok(session.tell("Deleted", &report))
 }
 
+/// One subquery for each item of one that gives a row, from the words after its SELECT.
+fn subqueries(mut words: Words) -> Vec<String> {
+    const LIMITS: &[&str] = &["FETCH FIRST", "FETCH NEXT", "LIMIT", "OFFSET"];
+    let (whole, select) = (words, if words.take("DISTINCT") { "SELECT DISTINCT" } else { "SELECT" });
+    let mut items = vec![words.item(&["FROM"])];
+    while words.take(",") {
+        items.push(words.item(&["FROM"]));
+    }
+    let source = words.items(&[LIMITS, &["ORDER BY"]].concat()).sql();
+    let order = words.items(LIMITS);
+    if words.peek().is_none() {
+        return items.iter().map(|item| format!("({select} {} {source})", item.sql())).collect();
+    }
+    // Each runs by itself, and all must pick the same row. So they keep every item, and sort by those last.
+    let numbers = 1..=items.len();
+    let positions = Vec::from_iter(numbers.clone().map(|number| number.to_string())).join(", ");
+    let names = Vec::from_iter(numbers.map(|number| format!("\"#{number}\"")));
+    let joint = if order.peek().is_some() { "," } else { " ORDER BY" };
+    let row =
+        format!("(SELECT {}{joint} {positions} {}) AS \"#\" ({})", words.since(whole), words.sql(), names.join(", "));
+    names.iter().map(|name| format!("(SELECT {name} FROM {row})")).collect()
+}
+
+/// A number with an exponent is a DOUBLE to the planner, and a DECFLOAT has more digits. As text it keeps them.
+fn exactly(value: &str, ty: ColumnType) -> String {
+    let inside = value.trim_matches(['(', ')']);
+    let is_number = inside.contains(|c: char| c.is_ascii_digit()) && inside.parse::<f64>().is_ok();
+    if is_number && matches!(ty, ColumnType::DecFloat { .. }) { format!("'{inside}'") } else { value.into() }
+}
+
 /// Each column of SET with the SQL of its value, or `None` for DEFAULT.
 fn assignments(words: &mut Words) -> Result<(Vec<Name>, Vec<Option<String>>)> {
     let column =
@@ -55,14 +85,7 @@ fn assignments(words: &mut Words) -> Result<(Vec<Name>, Vec<Option<String>>)> {
         if columns.len() == 1 {
             values.push(value(words)?);
         } else if words.take("( SELECT") {
-            // Each column gets the subquery with its own item.
-            let mut items = vec![words.item(&["FROM"])];
-            while words.take(",") {
-                items.push(words.item(&["FROM"]));
-            }
-            let start = *words;
-            while (words.item(&[")"]), words.take(",")).1 {}
-            values.extend(items.iter().map(|item| Some(format!("(SELECT {} {})", item.sql(), words.since(start)))));
+            values.extend(subqueries(words.items(&[")"])).into_iter().map(Some));
             words.expect(")")?;
         } else {
             values.extend(words.list(value)?);
@@ -85,9 +108,12 @@ pub fn update(mut words: Words, session: &mut Session) -> Result<Outcome> {
     for (position, column) in table.columns.iter().enumerate() {
         let by = column.generated.as_ref().map(|generated| &generated.by);
         let item = match assigned.iter().position(|&own| own == position) {
-            Some(at) => values[at].clone(),
+            Some(at) => values[at].as_deref().map(|value| exactly(value, column.ty)),
             None if by.is_some_and(|by| !matches!(by, Generator::Identity(_))) => None,
-            None => (kept.push(position), Some(Name::quoted(&column.name.identity()).to_string())).1,
+            None => {
+                kept.push(position);
+                Some(Name::quoted(&column.name.identity()).to_string())
+            }
         };
         given.extend(item.is_some().then_some(position));
         items.extend(item);
