@@ -1,7 +1,7 @@
 //! `longshore catalog`.
 
 use clap::Args;
-use longshore_core::Result;
+use longshore_core::{Result, without_passwords};
 use longshore_remote::{Address, Aliases};
 
 use crate::Exit;
@@ -31,6 +31,9 @@ pub fn run(args: CatalogArgs) -> Result<Exit> {
                 .list()
                 .filter(|(alias, _)| wanted.as_ref().is_none_or(|wanted| wanted.to_uppercase() == *alias));
             let rows = Vec::from_iter(listed.map(|(alias, address)| vec![alias.into(), address.to_string()]));
+            if let Some(wanted) = wanted.as_ref().filter(|_| rows.is_empty()) {
+                return Err(Aliases::missing(&without_passwords(wanted)));
+            }
             output::result(grid(&rows, &[Align::Left; 2]).as_bytes())?;
         }
     }

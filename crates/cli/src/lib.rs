@@ -25,7 +25,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
-use longshore_core::{ErrorKind, Result, without_passwords};
+use longshore_core::{Error, ErrorKind, Result, without_passwords};
 use longshore_ops::Resources;
 use longshore_remote::Address;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -33,6 +33,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 pub use self::cluster::Join;
 
 const USUAL_DATABASE: &str = "longshore.db";
+const DATABASE_VARIABLE: &str = "LONGSHORE_DB";
 
 /// Db2's exit codes.
 #[derive(Clone, Copy)]
@@ -52,7 +53,7 @@ enum Exit {
 )]
 struct Cli {
     /// A folder, which the first write creates; or postgres://…, db2://…, odbc:… or an alias [default: longshore.db]
-    #[arg(long, global = true, env = "LONGSHORE_DB", hide_env_values = true, display_order = 100)]
+    #[arg(long, global = true, env = DATABASE_VARIABLE, hide_env_values = true, display_order = 100)]
     db: Option<String>,
 
     /// How long to wait for a table that another command holds [default: 60, and 3600 for a load's commit]
@@ -161,7 +162,13 @@ fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
         .ok_or("give a number of seconds")
 }
 
-fn run(cli: Cli, arguments: &[OsString], join: Option<Join>) -> Result<u8> {
+fn run(mut cli: Cli, arguments: &[OsString], join: Option<Join>) -> Result<u8> {
+    // An empty variable is an unset one. An empty flag is a script's mistake, and must not reach the usual database.
+    if cli.db.take_if(|db| db.is_empty()).is_some()
+        && std::env::var_os(DATABASE_VARIABLE).is_none_or(|db| !db.is_empty())
+    {
+        return Err(Error::usage("--db is empty; name a database"));
+    }
     if let Some(url) = cli.cluster.as_deref().filter(|url| !url.is_empty()) {
         join.ok_or_else(|| cluster::hand_over(&arguments[1..]))?(url, cli.cluster_tls.as_deref())?;
     }
@@ -221,9 +228,13 @@ pub fn exit_code(outcome: Result<Result<u8>, clap::Error>) -> ExitCode {
         },
         // The message repeats an argument, which may hold a password.
         Err(usage) if usage.use_stderr() => {
-            (output::message(without_passwords(usage.to_string().trim_end())), Exit::Usage).1
+            output::message(without_passwords(usage.to_string().trim_end()));
+            Exit::Usage
         }
-        Err(help) => (drop(help.print()), Exit::Done).1,
+        Err(help) => {
+            drop(help.print());
+            Exit::Done
+        }
     };
     ExitCode::from(exit as u8)
 }

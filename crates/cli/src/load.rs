@@ -7,7 +7,7 @@ use longshore_core::{Error, Name, Progress, Result, TableName};
 use longshore_formats::input::Location;
 use longshore_formats::{Format, Method, Options};
 use longshore_ops::{Checking, Destination, DictionaryOption, ExportRequest, LoadReport, LoadRequest, RejectLimit};
-use longshore_remote::{Address, Server, Writing};
+use longshore_remote::{Address, Dialect, Server, Writing};
 use longshore_sql::{Selection, cursor};
 use longshore_store::Access;
 use serde_json::Value;
@@ -181,6 +181,12 @@ fn table_named_after(file: &Path) -> Option<TableName> {
     Some(TableName::unqualified(Name::from_label(&stem.to_string_lossy().replace(|c: char| !c.is_alphanumeric(), "_"))))
 }
 
+/// An item of `--columns`.
+fn column_named(name: &str) -> Option<Name> {
+    let quoted = name.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    (name != "-").then(|| quoted.map_or_else(|| Name::from_label(name), Name::quoted))
+}
+
 /// Whether `--into` names a file. A table `csv` in a schema is written with quotes, as `sales."CSV"`.
 fn is_file(into: &str) -> bool {
     !into.contains('"') && (into == "-" || into.contains('/') || Format::of_path(into.as_ref()).is_some())
@@ -191,12 +197,11 @@ pub fn run(args: LoadArgs, database: Address) -> Result<Exit> {
         return Err(Error::usage("standard input can be read only once"));
     }
     let location = |file: &PathBuf| if *file == *"-" { Location::Stdin } else { Location::Path(file.clone()) };
-    let column = |name: &String| (name.trim() != "-").then(|| Name::from_label(name.trim().trim_matches('"')));
     let usual = if let Some(Method::Locations(_)) = args.method { Format::Asc } else { Format::Csv };
     let mut format = Options {
         method: args.method,
         skip: args.skip,
-        columns: args.columns.map(|names| names.iter().map(column).collect()),
+        columns: args.columns.map(|names| names.iter().map(|name| column_named(name.trim())).collect()),
         side_folders: args.lobs_from,
         max_record: args.max_record_size.map_or(Options::MAX_RECORD, |size| size as usize),
         chunk: args.chunk_size.map_or(Options::CHUNK, |size| size as usize),
@@ -224,6 +229,9 @@ pub fn run(args: LoadArgs, database: Address) -> Result<Exit> {
             format.modify(&args.into_modified_by.unwrap_or_default())?;
             Destination::File(ExportRequest { path: path.into(), format, control: None, resources }.into())
         }
+        (Some(_), _) if args.into_modified_by.is_some() => {
+            return Err(Error::usage("--into-modified-by is for a file, and --into names a table"));
+        }
         (Some(name), control) => {
             let name = TableName::parse(&name)?;
             control.iter_mut().try_for_each(|control| control.only_into(&name))?;
@@ -246,6 +254,7 @@ pub fn run(args: LoadArgs, database: Address) -> Result<Exit> {
         (None, _) if args.from.is_some() => return Err(Error::usage("say what to read with --query")),
         (None, _) => Selection::Query(String::new()),
     };
+    let wants_copy = args.db2_copy_to.is_some();
     let into = match (into, &database) {
         (Destination::Tables(names), Address::Live(..)) => {
             let [name] = &names[..] else {
@@ -261,6 +270,9 @@ pub fn run(args: LoadArgs, database: Address) -> Result<Exit> {
         }
         (into, _) => into,
     };
+    if wants_copy && !matches!(&into, Destination::Live(server, ..) if server.dialect == Dialect::Db2) {
+        return Err(Error::usage("--db2-copy-to needs a table of Db2, and no copy would be made"));
+    }
     let request = LoadRequest {
         lenient: (args.lenient || args.exact).then_some(args.lenient),
         inputs: args.files.iter().map(location).chain(args.exec.map(Location::Command)).collect(),

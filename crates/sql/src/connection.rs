@@ -31,7 +31,7 @@ pub struct Connection {
     /// What the last CONNECT named, with the database unless it failed.
     pub(crate) named: Option<(String, Option<Address>)>,
     schema: Option<Name>,
-    /// The SET statements that a live database has taken.
+    /// The SET and RESET statements that a live database has taken.
     settings: Vec<String>,
     pub(crate) lock_timeout: Option<Duration>,
     /// By their folded names.
@@ -54,6 +54,13 @@ impl Connection {
     pub(crate) fn to(name: String, address: Option<Address>) -> Self {
         Self { named: Some((name, address)), ..Self::default() }
     }
+}
+
+/// Whether a statement leaves no transaction open.
+fn ends_transaction(mut words: Words) -> bool {
+    let ends = words.take_any(&["COMMIT", "END", "ROLLBACK", "ABORT"]);
+    words.take_any(&["WORK", "TRANSACTION"]);
+    ends && !words.sees(&["TO", "AND CHAIN"])
 }
 
 impl Session {
@@ -109,8 +116,9 @@ impl Session {
 
     /// Gives a statement to the live database as it is.
     pub(crate) fn pass_on(&mut self, sql: &str, sink: &mut dyn ResultSink) -> Result<Outcome> {
-        let (mut words, mut has_rows) = (Words::new(sql), false);
-        if words.sees(&["ROLLBACK"]) && !self.in_transaction {
+        let (mut words, mut has_rows, mut unshown) = (Words::new(sql), false, None);
+        let in_transaction = self.in_transaction;
+        if words.sees(&["ROLLBACK"]) && !in_transaction {
             return Err(Error::refused("there is no transaction to roll back, as each statement has committed")
                 .coded(("SQL0270N", "42997")));
         }
@@ -119,7 +127,11 @@ impl Session {
             || words.sees(&["BEGIN TRANSACTION", "START TRANSACTION"]);
         let receive = &mut |columns: &[Column], rows: Option<&Batch>| {
             has_rows = true;
-            if let Some(rows) = rows { sink.rows(rows) } else { sink.begin(columns) }
+            if unshown.is_none() {
+                unshown = if let Some(rows) = rows { sink.rows(rows) } else { sink.begin(columns) }.err();
+            }
+            // A transaction needs its connection again, so the result is read to its end.
+            unshown.take_if(|_| !in_transaction).map_or(Ok(()), Err)
         };
         let changed = match words.sees(&["SELECT", "WITH", "VALUES", "("]) {
             true => relay.query(sql, receive).map(|()| None),
@@ -128,9 +140,11 @@ impl Session {
         // Only after a server's own refusal is a connection ready for more.
         let changed = changed
             .inspect_err(|error| drop(self.relay.take_if(|_| error.state().is_empty() && !self.in_transaction)))?;
-        let ends = words.sees(&["COMMIT", "END", "ROLLBACK"]) && !words.sees(&["ROLLBACK TO"]);
-        self.in_transaction = is_own_begin || self.in_transaction && !ends;
-        if words.sees(&["SET"]) && !words.sees(&["SET INTEGRITY", "SET CONSTRAINTS", "SET LOCAL", "SET TRANSACTION"]) {
+        unshown.map_or(Ok(()), Err)?;
+        self.in_transaction = is_own_begin || in_transaction && !ends_transaction(words);
+        if words.sees(&["SET", "RESET"])
+            && !words.sees(&["SET INTEGRITY", "SET CONSTRAINTS", "SET LOCAL", "SET TRANSACTION"])
+        {
             self.connection.settings.push(sql.into());
             let server = Server::open_with(self.address()?, self.connection.settings.clone())?;
             // Db2's catalog has to be asked by name.

@@ -29,6 +29,7 @@ pub struct Piece<'a> {
 }
 
 /// A script that is being cut.
+#[derive(Clone)]
 pub struct Script<'a> {
     rest: &'a str,
     origin: (u64, u64),

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::{Args, ValueEnum};
-use longshore_core::{Error, IoContext, Result, read_script, script_of};
+use longshore_core::{Error, ErrorKind, IoContext, Result, read_script, script_of};
 use longshore_remote::Address;
 use longshore_sql::{Connects, Outcome, Piece, ResultSink, Script, Session, Skipped};
 
@@ -80,7 +80,7 @@ pub fn run(args: SqlArgs, database: Address, is_named: bool) -> Result<Exit> {
 
 /// Stops at the first statement that fails.
 fn run_script(script: &str, session: &mut Session, args: &SqlArgs) -> Result<Exit> {
-    let run = |exit, piece: Piece| {
+    let mut run = |exit, piece: Piece, rest: Script| {
         let start = Instant::now();
         let mut sink: Box<dyn ResultSink> = match args.format {
             Format::Table => Box::new(sinks::Table::new(!args.no_header)),
@@ -91,14 +91,27 @@ fn run_script(script: &str, session: &mut Session, args: &SqlArgs) -> Result<Exi
             Some(file) => error.within(format_args!("{}, line {}", file.display(), piece.line())),
             None => error,
         };
-        let has_warned = tell(&session.execute(&piece, sink.as_mut()).map_err(placed)?, session)?;
+        let told = session.execute(&piece, sink.as_mut()).and_then(|outcome| tell(&outcome, session));
+        let has_warned = told.map_err(|error| unless_cut_short(error, rest)).map_err(placed)?;
         if args.timing {
             output::message(format_args!("Time: {:.1} ms", start.elapsed().as_secs_f64() * 1000.0));
         }
         Ok(if has_warned { Exit::Warning } else { exit })
     };
-    let outcome = Script::new(script).try_fold(Exit::Done, run);
+    let mut script = Script::new(script);
+    let mut pieces = std::iter::from_fn(|| Some((script.next()?, script.clone())));
+    let outcome = pieces.try_fold(Exit::Done, |exit, (piece, rest)| run(exit, piece, rest));
     conclude(outcome, session)
+}
+
+/// A reader that has seen enough, as `head` does, is no failure, unless the rest of the script had work to do.
+fn unless_cut_short(error: Error, mut rest: Script) -> Error {
+    match rest.find(|piece| !piece.is_query()).filter(|_| matches!(error.kind(), ErrorKind::OutputClosed)) {
+        Some(work) => {
+            Error::refused(format!("{error}, so the statement at line {} and any after it were not run", work.line()))
+        }
+        None => error,
+    }
 }
 
 /// Says what a statement has done, and returns whether it has warned.

@@ -48,7 +48,7 @@ impl ResultSink for Table {
     fn begin(&mut self, columns: &[Column]) -> Result<()> {
         let names = names_of(columns);
         self.aligns = vec![Align::Left; names.len()];
-        self.pending.extend(self.header.then(|| names.to_vec()));
+        self.pending.extend(self.header.then_some(names));
         Ok(())
     }
 
@@ -97,7 +97,17 @@ pub struct Json {
 impl ResultSink for Json {
     fn begin(&mut self, columns: &[Column]) -> Result<()> {
         let names = names_of(columns);
-        self.keys = names.iter().map(|name| serde_json::Value::from(name.as_str()).to_string()).collect();
+        let mut keys = Vec::with_capacity(names.len());
+        for name in &names {
+            // A reader keeps only one of two members with the same name.
+            let (mut key, mut number) = (name.clone(), 1);
+            while keys.contains(&key) || number > 1 && names.contains(&key) {
+                number += 1;
+                key = format!("{name}_{number}");
+            }
+            keys.push(key);
+        }
+        self.keys = keys.into_iter().map(|key| serde_json::Value::from(key).to_string()).collect();
         output::result(b"[")
     }
 

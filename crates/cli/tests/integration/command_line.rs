@@ -298,3 +298,45 @@ fn a_script_runs_whole_whatever_ends_its_lines() {
         assert_eq!(scratch.rows(), "1\n1\n3\n", "{end:?}");
     }
 }
+
+#[test]
+fn a_script_that_its_reader_cuts_short_fails_if_work_is_left() {
+    let scratch = Scratch::with_table("n INT");
+    scratch.load(lines(0..50_000, |n| n.to_string()), &[]).exits(0);
+    let code =
+        |rest: &str| scratch.shell(&format!("(longshore sql 'SELECT * FROM t; {rest}'; echo code $? >&2) | true"));
+    code("VALUES 1").says("code 0");
+    code("DELETE FROM t").says("were not run").says("code 4");
+}
+
+#[test]
+fn json_has_a_member_for_each_of_two_columns_with_one_name() {
+    let run = Scratch::with_table("n INT").run(&[
+        "sql",
+        "--format",
+        "json",
+        "INSERT INTO t VALUES 1, 2; SELECT a.n, b.n, 3 AS n_2 FROM t a, t b WHERE a.n < b.n",
+    ]);
+    assert_eq!(run.json(), serde_json::json!([{"n": 1, "n_3": 2, "n_2": 3}]));
+}
+
+#[test]
+fn flags_mean_what_they_say_or_are_refused() {
+    let scratch = Scratch::with_table(r#""a" INT, "A" INT"#);
+    scratch.load("1\n", &["--columns", r#""a""#]).exits(0);
+    assert_eq!(scratch.shell("LONGSHORE_DB= longshore sql -x --format csv 'SELECT * FROM t'").stdout, "1,\n");
+    for flag in [["--db", ""], ["--into-modified-by", "coldel;"], ["--db2-copy-to", "copies"]] {
+        scratch.load("1,2\n", &flag).exits(8).says(flag[0]);
+    }
+    scratch.run(&["catalog", "typo"]).exits(4).says("no alias typo");
+}
+
+#[test]
+fn a_live_transaction_outlasts_a_closed_output_and_a_reset_reaches_the_next_call() {
+    let server = Postgres::with("CREATE SCHEMA shop; CREATE TABLE t (n int); CREATE TABLE shop.t (n int)");
+    let scratch = Scratch::new();
+    scratch.run(&["catalog", "far", &server.url()]).exits(0);
+    scratch.write("s.sql", "BEGIN; SELECT generate_series(1, 200000); INSERT INTO t VALUES (1); COMMIT;");
+    scratch.shell("db2 connect to far; db2 set search_path = shop; db2 reset search_path; db2 -tf s.sql | true");
+    assert_eq!(server.sql("TABLE t"), "1\n");
+}
