@@ -4,13 +4,13 @@ use datafusion::sql::parser::Statement as Parsed;
 use datafusion::sql::resolve::resolve_table_references;
 use datafusion::sql::sqlparser::tokenizer::Token;
 use longshore_core::cluster::Parcel;
-use longshore_core::{Column, Cursor, Error, Name, Result, Rows, Table, TableName};
-use longshore_ops::{Resources, cursor_of};
+use longshore_core::{Column, Cursor, Error, Name, Progress, Result, Rows, Table, TableName};
+use longshore_ops::{ExportReport, ExportRequest, Resources, cursor_of};
 use longshore_remote::{Address, Aliases, Reading, RemoteTable, Server};
 
 use crate::query::{Query, Relations};
 use crate::words::Words;
-use crate::{Session, Statement, statements};
+use crate::{Session, Statement};
 
 /// What to read from a database.
 #[derive(Clone, Debug)]
@@ -40,8 +40,7 @@ pub fn open(
         Selection::Table(name) => format!("SELECT * FROM {name}"),
         Selection::Query(query) => query.clone(),
     };
-    let [statement] = &statements(&query)?[..] else { return Err(Error::usage("give exactly one query")) };
-    Session::on(path, resources).cursor(statement)
+    Session::on(path, resources).cursor(&Statement::only(&query)?)
 }
 
 /// The alias that a query's tables are named with, if any is, and the query without it.
@@ -79,6 +78,16 @@ fn without_alias(statement: &Statement, schema: &Name) -> Result<Option<(Address
 }
 
 impl Session {
+    /// Exports the result of one query on its own database.
+    pub fn export(&self, query: &str, request: &ExportRequest, progress: &Progress) -> Result<ExportReport> {
+        let statement = Statement::only(query)?;
+        if without_alias(&statement, &self.schema)?.is_some() {
+            return Err(Error::usage("to export from another database, name it with --db"));
+        }
+        let cursor = self.cursor(&statement)?;
+        longshore_ops::export(&self.database, cursor.rows, cursor.table, request, progress)
+    }
+
     /// Starts a query if it names its tables with the alias of another database.
     pub(crate) fn remote_cursor(&self, statement: &Statement) -> Result<Option<Cursor>> {
         let remote = without_alias(statement, &self.schema)?;

@@ -6,7 +6,7 @@ pub mod cursor;
 mod ddl;
 mod definitions;
 mod edit;
-mod export;
+mod lexicon;
 mod outcome;
 mod query;
 mod script;

@@ -3,10 +3,12 @@
 //! A semicolon ends one, except inside the BEGIN and END of a routine. Any other terminator counts
 //! only at the end of a line, as in Db2.
 
-use datafusion::sql::sqlparser::dialect::{Dialect, GenericDialect};
+use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 use longshore_core::{Error, Result, SYNTAX};
+
+use crate::lexicon::{Lexicon, comment_length, is_in_word, piece_length};
 
 const SET_TERMINATOR: &str = "--#SET TERMINATOR";
 /// In these, a file's name has no quotes, and a delimiter may be any character.
@@ -47,84 +49,14 @@ impl Statement {
         Self { tokens }
     }
 
+    /// The only one in some text.
+    pub(crate) fn only(text: &str) -> Result<Self> {
+        let mut all = statements(text)?;
+        all.pop().filter(|_| all.is_empty()).ok_or_else(|| Error::usage("give exactly one query").coded(SYNTAX))
+    }
+
     pub(crate) fn parser(&self) -> Parser<'static> {
         Parser::new(&GenericDialect).with_tokens_with_locations(self.tokens.clone())
-    }
-}
-
-/// The quotes and comments that [`piece_length`] knows, and no others, so that the tokenizer sees a statement as
-/// it was cut. The generic dialect would also run what stands in a `/*! comment */`.
-#[derive(Debug)]
-struct Lexicon;
-
-impl Dialect for Lexicon {
-    fn is_identifier_start(&self, c: char) -> bool {
-        GenericDialect.is_identifier_start(c)
-    }
-
-    fn is_identifier_part(&self, c: char) -> bool {
-        GenericDialect.is_identifier_part(c)
-    }
-
-    fn supports_nested_comments(&self) -> bool {
-        true
-    }
-
-    fn supports_string_escape_constant(&self) -> bool {
-        true
-    }
-
-    fn supports_unicode_string_literal(&self) -> bool {
-        true
-    }
-}
-
-fn is_in_word(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
-}
-
-/// The length of the comment, quoted text, word or character that some text starts with, unless that is left open.
-fn piece_length(text: &str) -> Option<usize> {
-    let closed_by = |quote: &str| text[quote.len()..].find(quote).map(|at| at + 2 * quote.len());
-    match text.chars().next()? {
-        '-' if text.starts_with("--") => text.find('\n').or(Some(text.len())),
-        '/' if text.starts_with("/*") => bracketed_comment_length(text),
-        '$' => dollar_quote(text).map_or(Some(1), closed_by),
-        '\'' | '"' => closed_by(&text[..1]),
-        'E' | 'e' if text[1..].starts_with('\'') => escaped_string_length(text),
-        first if is_in_word(first) => text.find(|c| !is_in_word(c)).or(Some(text.len())),
-        other => Some(other.len_utf8()),
-    }
-}
-
-/// Such comments nest, in Db2 and in PostgreSQL.
-fn bracketed_comment_length(text: &str) -> Option<usize> {
-    let (mut at, mut depth) = (2, 1);
-    while depth > 0 {
-        match text.as_bytes().get(at..at + 2)? {
-            b"/*" => (at, depth) = (at + 2, depth + 1),
-            b"*/" => (at, depth) = (at + 2, depth - 1),
-            _ => at += 1,
-        }
-    }
-    Some(at)
-}
-
-/// PostgreSQL's `$$` or `$tag$`, if the dollar sign that some text starts with begins one.
-fn dollar_quote(text: &str) -> Option<&str> {
-    let end = 1 + text[1..].find(|c| !is_in_word(c))?;
-    text[end..].starts_with('$').then(|| &text[..=end])
-}
-
-/// That of PostgreSQL's `E'it\'s'`.
-fn escaped_string_length(text: &str) -> Option<usize> {
-    let mut at = 2;
-    loop {
-        match text.as_bytes().get(at..)? {
-            [b'\\', ..] | [b'\'', b'\'', ..] => at += 2,
-            [b'\'', ..] => return Some(at + 1),
-            _ => at += 1,
-        }
     }
 }
 
@@ -158,12 +90,6 @@ impl<'a> Blocks<'a> {
         }
         (self.words, self.previous) = (self.words + 1, word);
     }
-}
-
-/// How far some text is blank or a comment at its start, if it is.
-fn comment_length(text: &str) -> Option<usize> {
-    let is_blank = text.starts_with(|c: char| c.is_whitespace() || c == '\x1A');
-    piece_length(text).filter(|_| is_blank || text.starts_with("--") || text.starts_with("/*"))
 }
 
 impl<'a> Script<'a> {

@@ -4,6 +4,7 @@ mod console;
 mod flags;
 mod rows;
 mod shell;
+pub mod utilities;
 mod verdict;
 
 use std::io::{IsTerminal, Write};
@@ -62,7 +63,7 @@ struct Processor {
 
 /// `database` is what --db or its variable names.
 pub fn run(args: Db2Args, database: Option<&str>) -> u8 {
-    start(&args.arguments, database).unwrap_or_else(|error| verdict::of_error(&error, true).0.max(FATAL))
+    start(&args.arguments, database).unwrap_or_else(|error| verdict::of_error(&error, true).exit.max(FATAL))
 }
 
 fn start(arguments: &[String], database: Option<&str>) -> Result<u8> {
@@ -104,18 +105,18 @@ fn start(arguments: &[String], database: Option<&str>) -> Result<u8> {
         (None, text) => processor.statement(&Piece::whole(text)),
     };
     Ok(processor.exit
-        | processor.session.end_transaction().map_or_else(|error| verdict::of_error(&error, true).0, |()| 0))
+        | processor.session.end_transaction().map_or_else(|error| verdict::of_error(&error, true).exit, |()| 0))
 }
 
 impl Processor {
-    /// Returns whether more may follow, as does its sibling.
+    /// Returns whether more may follow.
     fn script(&mut self, text: &str, needs_end: bool) -> bool {
         let mut script = Script::ended_by(text, self.flags.terminator.clone());
         while let Some(piece) = script.next() {
             if needs_end && !piece.is_ended {
                 let problem =
                     format!("the input ends within the statement at line {}, which was not run", piece.line());
-                self.exit |= verdict::of_error(&Error::usage(problem).coded(("DB21007E", "")), true).0;
+                self.exit |= verdict::of_error(&Error::usage(problem).coded(("DB21007E", "")), true).exit;
                 return false;
             }
             let joined = script.terminator.is_none().then(|| piece.text.replace("\\\r\n", "\n").replace("\\\n", "\n"));
@@ -126,6 +127,7 @@ impl Processor {
         true
     }
 
+    /// Returns whether more may follow.
     fn statement(&mut self, piece: &Piece) -> bool {
         let (words, shown) = (Words::new(piece.text), || without_passwords(piece.text) + "\n");
         if words.is_done() {
@@ -140,20 +142,20 @@ impl Processor {
             .try_for_each(|path| console::append(path)?.write_all(shown().as_bytes()).doing("write", path));
         let verdict = noted.and_then(|()| self.execute(piece)).unwrap_or_else(|error| verdict::of_error(&error, true));
         if let Err(error) = self.shell.keep(self.session.connection()) {
-            self.exit |= verdict::of_error(&error.coded(("DB21016E", "")), true).0;
+            self.exit |= verdict::of_error(&error.coded(("DB21016E", "")), true).exit;
         }
         self.flags
             .shown_code
             .inspect(|&kind| drop(crate::output::result(format!("{}\n", verdict.code(kind)).as_bytes())));
-        self.exit |= verdict.0 & if self.flags.ignores_warnings { !(NO_ROWS | WARNING) } else { !0 };
-        !(self.exit & FATAL != 0 || verdict.0 == ERROR && self.flags.stops || words.sees(&["QUIT", "TERMINATE"]))
+        self.exit |= verdict.exit & if self.flags.ignores_warnings { !(NO_ROWS | WARNING) } else { !0 };
+        !(self.exit & FATAL != 0 || verdict.exit == ERROR && self.flags.stops || words.sees(&["QUIT", "TERMINATE"]))
     }
 
     fn execute(&mut self, piece: &Piece) -> Result<Verdict> {
         let mut words = Words::new(piece.text);
         if let Some(command) = piece.text.strip_prefix('!') {
             let status = Command::new("sh").args(["-c", command]).status().doing("run", "sh")?;
-            return Ok(Verdict(if status.success() { 0 } else { ERROR }, String::new(), String::new()));
+            return Ok(Verdict::new(if status.success() { 0 } else { ERROR }, ("", "")));
         } else if let Some(text) = piece.echoed() {
             print(&format!("{text}\n"));
         } else if words.take("UPDATE COMMAND OPTIONS USING") {

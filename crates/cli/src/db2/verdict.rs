@@ -5,14 +5,16 @@ use longshore_sql::{Outcome, Session, Skipped};
 
 use super::console::print;
 use super::flags::Flags;
+use super::utilities;
 use crate::sql::SKIPPED;
-use crate::{status, summary};
+use crate::summary;
 
 pub const NO_ROWS: u8 = 1;
 pub const WARNING: u8 = 2;
 pub const ERROR: u8 = 4;
 pub const FATAL: u8 = 8;
 
+const NOT_FOUND: SqlCode = ("SQL0100W", "02000");
 /// Db2's codes for what other servers report, by the start of an SQLSTATE.
 const SERVER_CODES: [(&str, &str); 12] = [
     ("08", "SQL30081N"),
@@ -31,14 +33,18 @@ const SERVER_CODES: [(&str, &str); 12] = [
 
 /// An exit code, and the message code and SQLSTATE behind it.
 #[derive(Default)]
-pub struct Verdict(pub u8, pub String, pub String);
+pub struct Verdict {
+    pub exit: u8,
+    code: String,
+    state: String,
+}
 
 fn said(exit: u8, (code, state): (&str, &str), text: &str) -> Verdict {
     print(&format!(
         "{code}  {text}{}\n\n",
         if state.is_empty() { String::new() } else { format!("  SQLSTATE={state}") }
     ));
-    Verdict(exit, code.into(), state.into())
+    Verdict::new(exit, (code, state))
 }
 
 fn lines(lines: impl IntoIterator<Item = String>) {
@@ -96,10 +102,10 @@ pub fn of(outcome: &Outcome, rows: Option<u64>, skipped: &[Skipped], session: &m
         |name| lines(warnings.is_empty().then(|| format!("DB20000I  The {name} command completed successfully.")));
     let mut verdict = Verdict::default();
     match outcome {
-        Outcome::Changed(0, _) => verdict = said(NO_ROWS, ("SQL0100W", "02000"), "The statement has found no row."),
+        Outcome::Changed(0, _) => verdict = said(NO_ROWS, NOT_FOUND, "The statement has found no row."),
         Outcome::Done(_) | Outcome::Changed(..) => done("SQL"),
         Outcome::Command(name, _) => done(name),
-        Outcome::Rows if rows == Some(0) => verdict = Verdict(NO_ROWS, "SQL0100W".into(), "02000".into()),
+        Outcome::Rows if rows == Some(0) => verdict = Verdict::new(NO_ROWS, NOT_FOUND),
         Outcome::Rows => {}
         Outcome::Called(_) => lines((!flags.is_bare).then(|| "  Return Status = 0\n".into())),
         Outcome::Connected(facts) => {
@@ -113,7 +119,7 @@ pub fn of(outcome: &Outcome, rows: Option<u64>, skipped: &[Skipped], session: &m
                 if name == "exported" {
                     format!("Number of rows exported: {count}")
                 } else {
-                    status::counter(&format!("rows {name}"), count)
+                    utilities::counter(&format!("rows {name}"), count)
                 }
             };
             lines([String::new()].into_iter().chain(loaded.counters().into_iter().map(line)).chain([String::new()]));
@@ -121,8 +127,8 @@ pub fn of(outcome: &Outcome, rows: Option<u64>, skipped: &[Skipped], session: &m
         Outcome::Utilities(all, _) if all.is_empty() => {
             warnings.push((("SQL1611W", "00000"), "No utility is running".into()))
         }
-        Outcome::Utilities(all, is_detailed) => lines(status::listed(all, *is_detailed)),
-        Outcome::LoadState(load, states) => lines(status::load_state(load.as_deref(), states)),
+        Outcome::Utilities(all, is_detailed) => lines(utilities::listed(all, *is_detailed)),
+        Outcome::LoadState(load, states) => lines(utilities::load_state(load.as_deref(), states)),
     }
     let loaded = if let Outcome::Called(inner) = outcome { inner } else { outcome };
     if let (Outcome::Loaded(loaded), true) = (loaded, outcome.has_warning()) {
@@ -134,19 +140,23 @@ pub fn of(outcome: &Outcome, rows: Option<u64>, skipped: &[Skipped], session: &m
         ));
     }
     let said = warnings.iter().map(|(code, text)| match flags.ignores_warnings {
-        true => Verdict(WARNING, code.0.into(), code.1.into()),
+        true => Verdict::new(WARNING, *code),
         false => said(WARNING, *code, &format!("{text}.")),
     });
     said.fold(verdict, |_, last| last)
 }
 
 impl Verdict {
+    pub fn new(exit: u8, (code, state): (&str, &str)) -> Self {
+        Self { exit, code: code.into(), state: state.into() }
+    }
+
     /// Its SQLCODE for `c`, and else its SQLSTATE.
     pub fn code(&self, kind: char) -> String {
-        let number: i32 = self.1.trim_matches(char::is_alphabetic).parse().unwrap_or(0);
+        let number: i32 = self.code.trim_matches(char::is_alphabetic).parse().unwrap_or(0);
         match kind {
-            'c' => (if self.0 >= ERROR { -number } else { number }).to_string(),
-            _ => format!("{:0>5}", self.2),
+            'c' => (if self.exit >= ERROR { -number } else { number }).to_string(),
+            _ => format!("{:0>5}", self.state),
         }
     }
 }

@@ -12,7 +12,8 @@ use longshore_core::{Error, ErrorKind, IoContext, Result, read_script, script_of
 use longshore_remote::Address;
 use longshore_sql::{Connects, Outcome, Piece, ResultSink, Script, Session, Skipped};
 
-use crate::{Exit, ResourceArgs, output, status, summary};
+use crate::db2::utilities;
+use crate::{Exit, ResourceArgs, output, summary};
 
 pub const SKIPPED: &str = "Skipped, as Longshore has no counterpart:";
 
@@ -128,8 +129,8 @@ pub fn tell(outcome: &Outcome, session: &mut Session) -> Result<bool> {
         Outcome::Exported(report) => output::message(summary::of_export(report)),
         Outcome::Called(inner) => return tell(inner, session),
         Outcome::Utilities(all, _) if all.is_empty() => output::message("No utility is running"),
-        Outcome::Utilities(all, is_detailed) => output::lines(&status::listed(all, *is_detailed))?,
-        Outcome::LoadState(load, states) => output::lines(&status::load_state(load.as_deref(), states))?,
+        Outcome::Utilities(all, is_detailed) => output::lines(&utilities::listed(all, *is_detailed))?,
+        Outcome::LoadState(load, states) => output::lines(&utilities::load_state(load.as_deref(), states))?,
     }
     session.notes.drain(..).for_each(output::message);
     let warnings = std::mem::take(&mut session.warnings);

@@ -4,7 +4,8 @@ use longshore_core::{Check, Key, Name, Result, Table, TableName};
 use longshore_store::{Budget, Database, Snapshot};
 
 use super::column::generated;
-use super::constraint::{Named, drop_key};
+use super::constraint::Named;
+use super::constraint_names::drop_key;
 use super::table::{Definition, new_expressions};
 use crate::Session;
 use crate::words::Words;

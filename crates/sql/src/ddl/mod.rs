@@ -4,6 +4,8 @@ mod alter;
 mod column;
 mod column_type;
 mod constraint;
+mod constraint_names;
+mod default;
 mod ranges;
 mod settings;
 mod skipped;

@@ -1,11 +1,11 @@
 //! UPDATE and DELETE, after those words. Each selects the numbers of its rows, and UPDATE their new values too.
 
-use longshore_core::{ColumnType, Error, Generator, Name, Result, Table};
+use longshore_core::{ColumnType, Generator, Name, Result, Table};
 
 use super::targets;
 use crate::query::{EDITED, Query, ROW_NUMBER, Relations};
 use crate::words::Words;
-use crate::{Outcome, Session, statements};
+use crate::{Outcome, Session, Statement};
 
 /// The name that a statement gives its table, if it gives one.
 fn alias(words: &mut Words) -> Result<Option<Name>> {
@@ -24,8 +24,7 @@ fn select(mut items: Vec<String>, table: &Table, alias: Option<Name>, rest: Word
     items.push(Name::quoted(ROW_NUMBER).to_string());
     let items: Vec<_> = items.iter().enumerate().map(|(at, item)| format!("{item} AS \"#{at}\"")).collect();
     let [schema, name] = [&table.name.schema, &table.name.name].map(|name| Name::quoted(&name.identity()));
-    let head = statements(&format!("SELECT {} FROM {EDITED}.{schema}.{name} {alias}", items.join(", ")))?.pop();
-    let mut statement = head.ok_or_else(|| Error::refused("the statement is empty"))?;
+    let mut statement = Statement::only(&format!("SELECT {} FROM {EDITED}.{schema}.{name} {alias}", items.join(", ")))?;
     statement.tokens.extend(rest.rest().tokens);
     Query::start(&statement, Relations::new(session)?)
 }

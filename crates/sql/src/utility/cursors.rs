@@ -7,7 +7,7 @@ use longshore_remote::{Address, Aliases, Reading, Server};
 use serde::{Deserialize, Serialize};
 
 use super::databases::credentials;
-use crate::{Selection, Session, cursor, statements};
+use crate::{Selection, Session, Statement, cursor};
 
 /// A query that runs when a LOAD names it, and its database unless that is the session's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,10 +55,7 @@ impl Declared {
                 &self.1,
                 &Reading { streams: resources.budget()?.threads, split_by: None },
             ),
-            (None, None) => match &statements(&self.1)?[..] {
-                [query] => session.cursor(query),
-                _ => Err(Error::refused("a cursor needs exactly one query")),
-            },
+            (None, None) => session.cursor(&Statement::only(&self.1)?),
         }
     }
 }

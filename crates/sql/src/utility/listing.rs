@@ -6,7 +6,7 @@ use longshore_remote::{Aliases, RemoteTable};
 use longshore_store::Database;
 
 use crate::query::syscat::{Row, described};
-use crate::{Outcome, ResultSink, Session, statements};
+use crate::{Outcome, ResultSink, Session, Statement};
 
 /// Gives rows of text to a sink. A heading starts with `#` if its column holds numbers, and may end with `:` and a width.
 pub fn show(headings: &[impl AsRef<str>], rows: &[Row], sink: &mut dyn ResultSink) -> Result<Outcome> {
@@ -110,5 +110,5 @@ fn columns_of(query: &str, session: &mut Session) -> Result<Vec<Column>> {
     if session.server()?.is_some() {
         return session.relay()?.describe(query);
     }
-    statements(query)?.first().map_or(Ok(Vec::new()), |query| crate::query::describe(query, session))
+    crate::query::describe(&Statement::only(query)?, session)
 }
