@@ -8,6 +8,7 @@ mod compare;
 mod digest;
 mod folder;
 mod journal;
+mod names;
 mod place;
 mod plan;
 mod run;
@@ -22,6 +23,7 @@ use longshore_pipeline::{Ending, Step, run_steps};
 pub use self::choice::Choice;
 use self::compare::Comparer;
 pub use self::compare::Comparison;
+use self::names::{finder, folded};
 pub use self::place::Place;
 pub use self::plan::{Moved, Plan, Planned};
 pub use self::run::{MoveReport, TableMoved};
@@ -93,14 +95,14 @@ pub fn verify(
 ) -> Result<Vec<(TableName, Result<Comparison>)>> {
     let (ours, threads) = (source.inventory(&|name| choice.has(name), languages)?.tables, resources.budget()?.threads);
     choice.check(ours.iter().map(|described| &described.table.name))?;
-    let wanted = HashSet::<_>::from_iter(ours.iter().map(|own| plan::folded(&choice.target_name(&own.table.name))));
-    let theirs = target.inventory(&|name| wanted.contains(&plan::folded(name)), languages)?.tables;
+    let wanted = HashSet::<_>::from_iter(ours.iter().map(|own| folded(&choice.target_name(&own.table.name))));
+    let theirs = target.inventory(&|name| wanted.contains(&folded(name)), languages)?.tables;
     for place in [source, target] {
         if let Place::Live(server) = place {
             server.hold_snapshot()?;
         }
     }
-    let find = plan::finder(theirs.iter().map(|described| &described.table.name));
+    let find = finder(theirs.iter().map(|described| &described.table.name));
     let compare = |at: usize| {
         let (own, unlike) =
             (&ours[at], |difference: String| Ok(Comparison { rows: [0; 2], differences: vec![difference] }));
