@@ -25,6 +25,8 @@ pub struct Field {
     pub(crate) places: Option<i64>,
     /// The most bytes of a string, where the server counts those.
     pub(crate) most_bytes: Option<usize>,
+    /// Whether the server keeps text that is a number as a BIGINT or a DOUBLE.
+    pub(crate) reads_numbers: bool,
     /// Whether the server makes its values, and takes none.
     pub(crate) is_computed: bool,
     /// Its ODBC type, size and digits.
@@ -152,6 +154,7 @@ impl Field {
             is_foreign: false,
             places: None,
             most_bytes: None,
+            reads_numbers: false,
             is_computed: false,
             odbc: (0, 0, 0),
         }

@@ -94,3 +94,22 @@ fn every_type_of_postgresql_comes_back_through_a_data_source() {
     scratch.run(&["load", "--from", "odbc:shop", "--into", "open"]).exits(0);
     assert_eq!(scratch.sql("SELECT length(v) FROM open"), "70000\n");
 }
+
+#[test]
+fn a_value_of_sqlite_is_exact_or_rejected_whatever_its_column_declares() {
+    let (scratch, lite) = (Scratch::new(), "odbc:Driver=SQLite3;Database=lite.db");
+    for statement in [
+        "CREATE TABLE s (r REAL, n NUMERIC, t TEXT, b BLOB)",
+        "INSERT INTO s VALUES (0.1 + 0.2, 9007199254740993, 'a' || char(0) || 'b', printf('X%Q', '41')), ('none', 1, '', ''),
+           (NULL, 2.5, char(2) || '41', X'')",
+    ] {
+        scratch.run(&["sql", "--db", lite, statement]).exits(0);
+    }
+    assert_eq!(
+        scratch.pull(lite, "SELECT * FROM s", &["--json", "--max-rejects", "1"]).exits(2).counts(),
+        [3, 2, 1, 0]
+    );
+    assert_eq!(scratch.rows(), "0.30000000000000004,9007199254740993,a\0b,5827343127\n,2.5,\u{2}41,\"\"\n");
+    scratch.write("s.csv", "n\n0.30000000000000004\n9007199254740993\n12345678901234567890.01\n");
+    assert_eq!(scratch.run(&["load", "s.csv", "--db", lite, "--json"]).exits(2).counts(), [3, 2, 1, 0]);
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use arrow_buffer::{BooleanBufferBuilder, NullBuffer};
 use longshore_core::values::{float_key, real_key};
-use longshore_core::{Batch, ColumnType, Error, MAX_LOB_LENGTH, Result, StringsBuilder, Values};
+use longshore_core::{Batch, ColumnType, Error, MAX_LOB_LENGTH, Result, Strings, StringsBuilder, Values};
 
 use super::ffi::{Buffer, C_BIGINT, C_BINARY, C_CHAR, C_DOUBLE, C_FLOAT, C_WCHAR, Link, NULL_DATA, Statement};
 use super::types::c_type;
@@ -80,28 +80,29 @@ impl Builder {
         if is_number {
             strings.bytes.iter_mut().for_each(|byte| *byte = if *byte == b',' { b'.' } else { *byte });
         }
-        let (bytes, text) = (ColumnType::Blob(MAX_LOB_LENGTH), ColumnType::Clob(MAX_LOB_LENGTH));
-        let (ty, values) = match c_type {
-            C_BIGINT => (ColumnType::BigInt, Values::Ints(ints.into())),
-            C_DOUBLE => (ColumnType::Double, Values::Ints(ints.into())),
-            C_FLOAT => (ColumnType::Real, Values::Ints(ints.into())),
-            _ => (if c_type == C_BINARY { bytes } else { text }, Values::Strings(strings.finish())),
+        let ty = match c_type {
+            C_BIGINT => ColumnType::BigInt,
+            C_DOUBLE => ColumnType::Double,
+            C_FLOAT => ColumnType::Real,
+            _ => return strings_as(c_type == C_BINARY, strings.finish(), nulls),
         };
-        // Text that is not UTF-8 goes on as bytes, so that only its own rows are rejected.
-        values
-            .clone()
-            .into_array(ty, nulls.clone())
-            .map(|array| (ty, array))
-            .or_else(|_| Ok((bytes, values.into_array(bytes, nulls)?)))
+        Ok((ty, Values::Ints(ints.into()).into_array(ty, nulls)?))
     }
 }
 
+/// Strings as bytes or as text. Text that is not UTF-8 goes on as bytes, so that only its own rows are rejected.
+pub fn strings_as(is_binary: bool, strings: Strings, nulls: Option<NullBuffer>) -> Result<(ColumnType, ArrayRef)> {
+    let values = Values::Strings(strings);
+    let typed = |ty| values.clone().into_array(ty, nulls.clone()).map(|array| (ty, array));
+    let bytes = || typed(ColumnType::Blob(MAX_LOB_LENGTH));
+    if is_binary { bytes() } else { typed(ColumnType::Clob(MAX_LOB_LENGTH)).or_else(|_| bytes()) }
+}
+
 /// The bytes that hold any value of a field, with a terminator, unless its length is open.
-fn slot(field: &Field, c_type: i16, dialect: Dialect) -> Option<usize> {
+fn slot(field: &Field, c_type: i16) -> Option<usize> {
     match (c_type, field.column.ty.length().map(|length| length as usize)) {
         (C_BIGINT | C_DOUBLE, _) => Some(8),
         (C_FLOAT, _) => Some(4),
-        _ if dialect == Dialect::Sqlite => None,
         (_, None) => Some(64),
         (_, Some(length)) if length > longshore_core::MAX_VARCHAR_LENGTH as usize => None,
         (C_BINARY, length) => length,
@@ -119,7 +120,7 @@ pub fn all(
     let mut builders: Vec<_> =
         fields.iter().map(|field| Builder::new(c_type(field, dialect), field.column.ty.is_number())).collect();
     let fetches_again = link.info(GETDATA_EXTENSIONS)[0] & IN_BLOCKS_AND_BOUND == IN_BLOCKS_AND_BOUND;
-    let slot = |(field, builder): (&Field, &Builder)| match slot(field, builder.c_type, dialect) {
+    let slot = |(field, builder): (&Field, &Builder)| match slot(field, builder.c_type) {
         own if fetches_again => Some(own.unwrap_or(OPEN_SLOT).min(OPEN_SLOT)),
         own => own,
     };

@@ -4,6 +4,7 @@ mod driver;
 mod fetch;
 mod ffi;
 mod insert;
+mod sqlite;
 mod types;
 
 use std::sync::Arc;
@@ -139,6 +140,11 @@ impl Connection for Odbc {
     }
 
     fn read(&mut self, query: &str, bounds: &[&str], fields: &[Field], deliver: Deliver) -> Result<()> {
+        if self.dialect == Dialect::Sqlite {
+            let ((query, texts), unmark) =
+                (sqlite::marked(query, fields), &mut |batch| deliver(sqlite::unmarked(batch, fields)?));
+            return fetch::all(&self.link, self.run(&query, bounds)?, &texts, self.dialect, unmark);
+        }
         // PostgreSQL's driver drops zones and fractions, and makes dates of infinity.
         let is_cast =
             |field: &Field| self.dialect == Dialect::Postgres && (field.is_foreign || field.column.ty.is_moment());

@@ -77,6 +77,8 @@ pub fn field(Description { label, type_name, ty: odbc, nullable }: Description, 
         TINYINT | SMALLINT if dialect != Dialect::Sqlite => Some(SmallInt),
         INTEGER if dialect != Dialect::Sqlite => Some(Integer),
         TINYINT | SMALLINT | INTEGER | BIGINT => Some(BigInt),
+        // Such a column has integers too, which a DOUBLE would round.
+        DOUBLE if dialect == Dialect::Sqlite && type_name.to_uppercase().starts_with("NUMERIC") => None,
         REAL => Some(Real),
         FLOAT | DOUBLE => Some(Double),
         DECIMAL | NUMERIC if (1..=38).contains(&size) && (0..=size as i16).contains(&digits) => {
@@ -101,7 +103,10 @@ pub fn field(Description { label, type_name, ty: odbc, nullable }: Description, 
         _ => None,
     };
     let places = (own.is_none() && [DECIMAL, NUMERIC, TIME].contains(&sql_type)).then_some(digits.into());
+    // SQLite's rule for a column that turns text into numbers.
+    let keeps_text = ["CHAR", "CLOB", "TEXT", "BLOB"].iter().any(|part| type_name.to_uppercase().contains(part));
     let mut field = Field {
+        reads_numbers: dialect == Dialect::Sqlite && !keeps_text && !type_name.is_empty(),
         is_foreign: own.is_none(),
         places,
         odbc,

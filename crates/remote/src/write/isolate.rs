@@ -72,6 +72,18 @@ fn places(text: &[u8]) -> i64 {
     text.split(|byte| !b"0123456789.eE+-".contains(byte)).filter_map(of_number).max().unwrap_or(i64::MIN)
 }
 
+/// Whether text is a number that neither a BIGINT nor a DOUBLE holds.
+fn is_too_exact(text: &[u8]) -> bool {
+    let digits = |number: &str| {
+        let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
+        mantissa.replace(['.', '+', '-'], "").trim_matches('0').to_owned()
+    };
+    let text = str::from_utf8(text).unwrap_or_default().trim();
+    text.parse::<i64>().is_err()
+        && text.contains(|character: char| character.is_ascii_digit())
+        && text.parse::<f64>().is_ok_and(|double| digits(&format!("{double:e}")) != digits(text))
+}
+
 /// The rows with a value that the server would round or cut without a word.
 pub fn misfits(batch: &Batch, fields: &[&Field]) -> Vec<Refusal> {
     let mut refusals = Vec::new();
@@ -80,13 +92,16 @@ pub fn misfits(batch: &Batch, fields: &[&Field]) -> Vec<Refusal> {
         // A driver would end the text there.
         let has_nul = [Dialect::Postgres, Dialect::Sqlite].map(Dialect::system).contains(&field.native.system)
             && texts.joined().contains(&0);
-        if !has_nul && field.places.is_none() && field.most_bytes.is_none() {
+        if !has_nul && field.places.is_none() && field.most_bytes.is_none() && !field.reads_numbers {
             continue;
         }
         for (row, text) in texts.iter().enumerate().filter(|(row, _)| batch.columns[column].is_valid(*row)) {
             let reason = match (field.places, field.most_bytes) {
                 _ if has_nul && text.contains(&0) => {
                     format!("it has a NUL character, which {} cannot hold", field.native.system)
+                }
+                _ if field.reads_numbers && is_too_exact(text) => {
+                    format!("it has more digits than {} keeps in SQLite", field.native.sql)
                 }
                 (Some(most), _) if places(text) > most => {
                     format!("it has more digits after the point than {} keeps", field.native.sql)
