@@ -28,13 +28,23 @@ pub(crate) struct Url {
     pub parameters: Vec<(String, String)>,
 }
 
+/// Whether text is what another program takes for a server, and so is no name for a new folder.
+fn is_foreign_address(text: &str) -> bool {
+    let starts =
+        ["postgres:", "postgresql:", "db2:", "jdbc:", "driver=", "dsn=", "database=", "host=", "dbname=", "service="];
+    let lower = text.to_ascii_lowercase();
+    starts.iter().any(|start| lower.starts_with(start)) || text.contains("://") || without_passwords(text) != text
+}
+
 impl Address {
     /// Reads a URL, `odbc:` and a connection string, an alias, or a folder. A database in a folder outranks an alias.
     pub fn parse(text: &str) -> Result<Self> {
         let scheme = text.split_once(':').map(|(scheme, rest)| (scheme.to_ascii_lowercase(), rest.starts_with("//")));
         match scheme.as_ref().map(|(scheme, is_url)| (scheme.as_str(), *is_url)) {
             Some(("postgres" | "postgresql" | "db2", true) | ("odbc", _)) => Ok(Self::Live(text.into(), None)),
-            Some((_, true)) => Err(Error::usage("a database is a folder, postgres://…, db2://…, odbc:… or an alias")),
+            _ if is_foreign_address(text) && !Path::new(text).is_dir() => {
+                Err(Error::usage("a database is a folder, postgres://…, db2://…, odbc:… or an alias"))
+            }
             _ if text.contains('/') || Path::new(text).join(CATALOG_FILE).exists() => Ok(Self::Folder(text.into())),
             _ => Ok(Aliases::open()?.find(text).unwrap_or_else(|| Self::Folder(text.into()))),
         }

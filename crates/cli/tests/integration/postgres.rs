@@ -214,6 +214,11 @@ fn libpqs_conventions_hold_and_no_password_shows() {
             .says("password authentication failed");
         assert!(!run.stderr.contains("hunter"));
     }
+    scratch.pull(&format!("{bare}?gssencmode=require"), query, &[]).exits(8).says("GSSAPI");
+    for foreign in ["jdbc:db2://host/DB:password=hunter2;", "user=me password=hunter2", "DSN=shop"] {
+        let run = scratch.run(&["sql", "--db", foreign, "CREATE TABLE t (n INT)"]).exits(8);
+        assert!(!run.stderr.contains("hunter") && !scratch.path(foreign).exists());
+    }
     scratch.1 = vec![
         ("PGHOST", folder.to_string()),
         ("PGPORT", port.to_string()),

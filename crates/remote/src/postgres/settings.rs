@@ -10,7 +10,7 @@ use longshore_core::{Error, IoContext, Result};
 use crate::address::Url;
 
 /// Each parameter, with its variable.
-const KNOWN: [(&str, &str); 16] = [
+const KNOWN: [(&str, &str); 17] = [
     ("host", "PGHOST"),
     ("hostaddr", "PGHOSTADDR"),
     ("port", "PGPORT"),
@@ -27,16 +27,16 @@ const KNOWN: [(&str, &str); 16] = [
     ("sslcert", "PGSSLCERT"),
     ("sslkey", "PGSSLKEY"),
     ("channel_binding", "PGCHANNELBINDING"),
+    ("gssencmode", "PGGSSENCMODE"),
 ];
 /// These ask for what happens anyway, or only tune libpq.
-const WITHOUT_EFFECT: [&str; 7] = [
+const WITHOUT_EFFECT: [&str; 6] = [
     "client_encoding",
     "fallback_application_name",
     "keepalives",
     "keepalives_idle",
     "keepalives_interval",
     "keepalives_count",
-    "gssencmode",
 ];
 
 pub struct Settings(HashMap<String, String>);

@@ -61,6 +61,9 @@ impl Wire {
                 "channel binding is not supported; sslmode=verify-full also proves who the server is",
             ));
         }
+        if settings.get("gssencmode") == Some("require") {
+            return Err(Error::usage("GSSAPI is not supported; sslmode=require also encrypts the connection"));
+        }
         let mut failures = Vec::new();
         for (host, address, port) in settings.hosts()? {
             for &wants_tls in tries {
