@@ -96,6 +96,7 @@ fn ranges_give_each_row_once() {
             ("SELECT m.n FROM many m LEFT JOIN few ON few.n = m.n", "", "ranges by pages"),
             ("SELECT n FROM many", "extract(year FROM d)", "ranges by extract"),
             ("SELECT n FROM seen", "s", "ranges by s"),
+            ("SELECT n FROM seen", "md5(s)::uuid", "ranges by md5"),
             ("SELECT n FROM many UNION ALL SELECT n FROM few", "n", "ranges by n"),
             ("SELECT n FROM seen", "", "one stream, as seen has no index"),
             ("SELECT n FROM many ORDER BY n LIMIT 5", "n", "one stream, as the query has ORDER"),

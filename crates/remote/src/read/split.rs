@@ -177,14 +177,15 @@ impl Splitter<'_> {
         query: impl Fn(&str) -> String,
     ) -> Result<Option<Vec<Range>>> {
         let field: Field = self.connection.describe(&format!("SELECT {expression} AS x FROM {from}"))?.swap_remove(0);
-        let least = if self.connection.dialect() == Dialect::Postgres { "x::text" } else { "x" };
         let tiles = format!(
             "SELECT {expression} AS x, NTILE({most}) OVER (ORDER BY {expression}) AS n FROM {from} WHERE {expression} IS NOT NULL"
         );
-        let starts = format!(
-            "SELECT {least} FROM (SELECT MIN(x) AS x, n FROM ({tiles}) t GROUP BY n) s ORDER BY n{}",
-            self.shape.ending
-        );
+        let starts = if self.connection.dialect() == Dialect::Postgres {
+            // Some types that have an order, such as uuid, have no MIN.
+            format!("SELECT DISTINCT ON (n) x::text AS bound FROM ({tiles}) t ORDER BY n, x")
+        } else {
+            format!("SELECT MIN(x) FROM ({tiles}) t GROUP BY n ORDER BY n{}", self.shape.ending)
+        };
         let mut bounds = Vec::from_iter(self.connection.query(&starts, &[])?.into_iter().flatten().flatten());
         bounds.dedup();
         let Some(bounds) = bounds.get(1..).filter(|bounds| !bounds.is_empty()) else { return Ok(None) };
