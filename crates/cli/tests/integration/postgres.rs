@@ -230,3 +230,17 @@ fn libpqs_conventions_hold_and_no_password_shows() {
     scratch.pull(&server.url(), query, &[]).exits(0);
     assert!(!String::from_utf8_lossy(&scratch.bytes("longshore.db/catalog.sqlite")).contains(PASSWORD));
 }
+
+#[test]
+fn a_load_makes_do_with_few_connections_that_may_not_idle() {
+    let server = Postgres::with(
+        "CREATE ROLE few LOGIN PASSWORD 'hunter2' CONNECTION LIMIT 3; GRANT ALL ON SCHEMA public TO few;
+         ALTER ROLE few SET idle_session_timeout = 300",
+    );
+    let (scratch, url) = (Scratch::new(), server.url().replace("//me:", "//few:"));
+    let query = "SELECT generate_series(1, 900000) AS n UNION ALL SELECT 0 FROM pg_sleep(1)";
+    scratch
+        .run(&["load", "--from", &server.url(), "--query", query, "--db", &url, "--into", "t", "--parallel", "8"])
+        .exits(0);
+    assert_eq!(server.sql("SELECT count(*) FROM t"), "900001\n");
+}

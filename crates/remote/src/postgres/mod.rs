@@ -17,11 +17,13 @@ use self::wire::{Wire, failure, garbled};
 use crate::connection::{Answer, BATCH, Connection, Deliver, Row};
 use crate::{Dialect, Field};
 
-/// Values as text must read back alike anywhere, and nothing may end a long statement.
+/// Values as text must read back alike anywhere, and nothing may end a long statement, or a connection that waits for one.
 pub const SESSION: &str =
     "SET client_encoding = 'UTF8'; SET datestyle = ISO; SET intervalstyle = postgres; SET extra_float_digits = 3;
     SET standard_conforming_strings = on; SET client_min_messages = error; SET statement_timeout = 0;
-    SET idle_in_transaction_session_timeout = 0; SET xmloption = content; SET bytea_output = hex";
+    SET idle_in_transaction_session_timeout = 0; SET xmloption = content; SET bytea_output = hex;
+    SELECT pg_catalog.set_config(name, '0', false) FROM pg_catalog.pg_settings
+    WHERE name IN ('idle_session_timeout', 'transaction_timeout')";
 /// The data of COPY goes out in messages of this size, which stay in both sides' caches.
 const MESSAGE: usize = 64 << 10;
 
@@ -77,14 +79,14 @@ fn changed_rows(body: &[u8]) -> Option<u64> {
 }
 
 impl Postgres {
-    /// Gives `each` the messages until the server is ready again. If that fails, the connection is of no more use.
+    /// Gives `each` the messages until the server is ready again. If that fails, the connection is closed.
     fn answers(&mut self, mut each: impl FnMut(u8, &[u8]) -> Result<()>) -> Result<()> {
         let mut refusal = None;
         loop {
             match self.0.next() {
                 Ok((b'Z', _)) => return refusal.map_or(Ok(()), Err),
                 Ok((b'E', body)) => refusal = Some(failure(body)),
-                Ok((tag, body)) => each(tag, body)?,
+                Ok((tag, body)) => each(tag, body).inspect_err(|_| self.0.hang_up())?,
                 Err(lost) => return Err(refusal.unwrap_or(lost)),
             }
         }

@@ -144,6 +144,11 @@ impl Wire {
         self.socket.write_all(bytes).and_then(|()| self.socket.flush()).map_err(lost)
     }
 
+    /// Closes it, so that what is left of one answer is never taken for the next.
+    pub fn hang_up(&mut self) {
+        (self.socket, self.start) = (Box::new(io::empty()), self.end);
+    }
+
     /// The tag and the body of the next message.
     #[inline]
     pub fn next(&mut self) -> Result<(u8, &[u8])> {

@@ -63,6 +63,8 @@ pub struct Sink {
     /// Whether rows may be sent side by side and in any order.
     pub is_parallel: bool,
     route: Mutex<Route>,
+    /// The connection that parts take turns on if the server allows no other.
+    reserve: Mutex<Option<Box<dyn Connection>>>,
     notes: Mutex<Vec<String>>,
 }
 
@@ -82,6 +84,7 @@ impl Sink {
             writing: writing.clone(),
             is_parallel: is_parallel && server.dialect != Dialect::Sqlite,
             route,
+            reserve: Mutex::default(),
             notes,
         }
     }
@@ -143,7 +146,7 @@ impl Sink {
             return Ok(Route::Whole(connection));
         }
         connection.end(true)?;
-        self.server.give(connection);
+        *self.reserve.lock() = Some(connection);
         Ok(Route::Parts)
     }
 
@@ -209,7 +212,7 @@ impl Sink {
             }),
             _ => {
                 drop(route);
-                self.server.with(|connection| {
+                self.on_any_connection(|connection| {
                     isolate(batch, |rows| {
                         connection.begin()?;
                         if dialect == Dialect::Postgres && self.staging.is_some() {
@@ -223,6 +226,18 @@ impl Sink {
                 })
             }
         }
+    }
+
+    fn on_any_connection<T>(&self, work: impl FnOnce(&mut dyn Connection) -> Result<T>) -> Result<T> {
+        let mut reserve = match self.reserve.try_lock() {
+            Some(reserve) => reserve,
+            None => match self.server.take() {
+                Ok(mut connection) => return work(&mut *connection).inspect(|_| self.server.give(connection)),
+                Err(_) => self.reserve.lock(),
+            },
+        };
+        let mut connection = reserve.take().map_or_else(|| self.server.take(), Ok)?;
+        work(&mut *connection).inspect(|_| *reserve = Some(connection))
     }
 
     /// Makes the rows visible, and returns what a user should know of the way that they took.
@@ -258,6 +273,9 @@ impl Sink {
             _ => {}
         }
         *self.route.get_mut() = Route::Ended;
+        if let Some(connection) = self.reserve.get_mut().take() {
+            self.server.give(connection);
+        }
         self.staging.iter().try_for_each(|staging| staging.finish(&self.server))?;
         self.staging = None;
         Ok(std::mem::take(self.notes.get_mut()))
@@ -266,6 +284,7 @@ impl Sink {
 
 impl Drop for Sink {
     fn drop(&mut self) {
+        *self.reserve.get_mut() = None;
         // Closing a connection rolls its transaction back, and leaves its load pending.
         let was_loading = matches!(std::mem::replace(self.route.get_mut(), Route::Ended), Route::Load(..));
         if let Some(mut connection) =
