@@ -45,6 +45,8 @@ pub enum Listing {
     Columns,
     PrimaryKey,
     ForeignKeys,
+    /// The foreign keys that refer to the table.
+    Children,
     Indexes,
 }
 
@@ -120,6 +122,11 @@ pub trait Connection: Send {
         self.query(sql, &[]).map(drop)
     }
 
+    /// The schema of a table of Db2 whose name has none.
+    fn db2_schema(&mut self) -> Result<String> {
+        Ok(self.value("SELECT CURRENT SCHEMA FROM SYSIBM.SYSDUMMY1", &[])?.unwrap_or_default().trim_end().into())
+    }
+
     /// The first value of a query, unless it has none or that is NULL.
     fn value(&mut self, sql: &str, parameters: &[&str]) -> Result<Option<String>> {
         Ok(self.query(sql, parameters)?.into_iter().flatten().next().flatten())
@@ -159,6 +166,11 @@ impl Field {
             odbc: (0, 0, 0),
         }
     }
+}
+
+/// The first values of a row, with nothing for NULL.
+pub fn cells<const COUNT: usize>(row: &Row) -> [&str; COUNT] {
+    std::array::from_fn(|at| row.get(at).and_then(Option::as_deref).unwrap_or_default())
 }
 
 fn connect(address: &Address, settings: &[String]) -> Result<Box<dyn Connection>> {

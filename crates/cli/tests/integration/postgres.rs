@@ -244,3 +244,15 @@ fn a_load_makes_do_with_few_connections_that_may_not_idle() {
         .exits(0);
     assert_eq!(server.sql("SELECT count(*) FROM t"), "900001\n");
 }
+
+#[test]
+fn the_server_gets_no_digits_that_it_would_round() {
+    let (server, scratch) =
+        (Postgres::with("CREATE TABLE t (t time(0), n numeric(28,6), a numeric(3,1)[])"), Scratch::new());
+    for address in [server.url(), server.odbc()] {
+        let run =
+            scratch.load("t,n,a\n01:02:03.5,,\n,0.12345678,\n,,{1.25}\n01:02:03,0.5,{1.5}\n", &["--db", &address]);
+        assert_eq!(run.exits(2).counts(), [4, 1, 3, 0]);
+    }
+    assert_eq!(server.sql("TABLE t"), "01:02:03|0.500000|{1.5}\n".repeat(2));
+}

@@ -8,7 +8,7 @@ use longshore_core::{Column, ColumnDefault, DEFAULT_SCHEMA, Name, Native, Result
 use longshore_formats::text::read_value;
 
 pub use self::pending::Pending;
-use crate::connection::Row;
+use crate::connection::cells;
 use crate::{Dialect, Server};
 
 /// A table as its database has it.
@@ -76,11 +76,6 @@ impl Server {
             }
         })
     }
-}
-
-/// The first values of a row, with nothing for NULL.
-fn cells<const COUNT: usize>(row: &Row) -> [&str; COUNT] {
-    std::array::from_fn(|at| row.get(at).and_then(Option::as_deref).unwrap_or_default())
 }
 
 fn table_name(dialect: Dialect, schema: &str, name: &str) -> TableName {

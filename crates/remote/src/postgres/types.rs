@@ -50,10 +50,15 @@ pub fn field(label: String, native: String) -> Field {
         Some("money") => Some(2),
         _ => None,
     };
+    let most_bytes = match &*name {
+        "name" => Some(63),
+        "\"char\"" => Some(1),
+        _ => None,
+    };
     Field {
         is_foreign: own.is_none(),
         places: places.filter(|_| own.is_none()),
-        most_bytes: (name == "name").then_some(63),
+        most_bytes,
         ..Field::new(label, own.unwrap_or(as_text), native.clone(), Dialect::Postgres)
     }
 }

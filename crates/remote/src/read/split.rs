@@ -216,11 +216,7 @@ impl Splitter<'_> {
         };
         Ok(match &table.labels[..] {
             [.., schema, name] => (catalog, [schema.clone(), name.clone()]),
-            labels => {
-                let schema =
-                    self.connection.value("SELECT CURRENT SCHEMA FROM SYSIBM.SYSDUMMY1", &[])?.unwrap_or_default();
-                (catalog, [schema.trim_end().into(), labels.concat()])
-            }
+            labels => (catalog, [self.connection.db2_schema()?, labels.concat()]),
         })
     }
 

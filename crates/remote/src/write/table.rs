@@ -1,12 +1,11 @@
 //! Finding a server's table, and making a new one out of sight.
 
 use longshore_core::{Column, Error, Key, Name, Native, Result, Table, TableName};
-
 use parking_lot::Mutex;
 
-use crate::connection::{Connection, Row};
+use crate::connection::{Connection, Row, cells};
 use crate::read::columns_of;
-use crate::{Dialect, Field, Server};
+use crate::{Dialect, Field, Server, postgres};
 
 const STAGING: &str = "longshore_staging_";
 const MISSING: [&str; 5] = ["42S02", "42P01", "42704", "3F000", "S0002"];
@@ -18,14 +17,22 @@ const POSTGRES_ABANDONED: &str = "
     WHERE relname ~ '^longshore_staging_[0-9a-f]{15}$' AND relkind = 'r' AND pg_catalog.pg_has_role(relowner, 'USAGE')
     AND NOT EXISTS (SELECT FROM pg_catalog.pg_locks WHERE locktype = 'advisory'
         AND lpad(to_hex(classid::bigint << 32 | objid::bigint), 15, '0') = right(relname, 15))";
-const POSTGRES_COMPUTED: &str =
-    "SELECT attname FROM pg_catalog.pg_attribute WHERE attrelid = pg_catalog.to_regclass(?) AND attgenerated <> ''";
+/// Each column's name and type, whether it is computed, and whether other tables inherit from its own.
+const POSTGRES_COLUMNS: &str = "
+    SELECT attname, CASE typtype WHEN 'd' THEN format_type(typbasetype, typtypmod) ELSE format_type(atttypid, atttypmod) END,
+        (attgenerated <> '')::int, (relkind = 'r' AND relhassubclass)::int
+    FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_type t ON t.oid = atttypid JOIN pg_catalog.pg_class c ON c.oid = attrelid
+    WHERE attrelid = pg_catalog.to_regclass(?)";
+const DB2_LENGTHS: &str =
+    "SELECT COLNAME, LENGTH FROM SYSCAT.COLUMNS WHERE TYPENAME IN ('CHARACTER', 'VARCHAR', 'CLOB') AND";
 
 /// A table of a live database.
 #[derive(Clone, Debug)]
 pub struct RemoteTable {
     /// Its name as SQL has it.
     pub sql: String,
+    /// The same without the rows of any tables that inherit from it.
+    pub own_rows: String,
     /// Its columns.
     pub fields: Vec<Field>,
     /// Its schema and its name as the catalog has them. The first is empty for the current schema.
@@ -84,35 +91,46 @@ impl RemoteTable {
         let sql = qualifier + &quoted;
         let mut table = Self {
             fields: connection.describe(&format!("SELECT * FROM {sql} WHERE 1 = 0"))?,
+            own_rows: sql.clone(),
             sql,
             labels: [schema, label],
         };
-        let facts = match dialect {
-            Dialect::Postgres => connection.query(POSTGRES_COMPUTED, &[&table.sql])?,
-            Dialect::Db2 => table.ask(
-                connection,
-                "SELECT COLNAME, LENGTH FROM SYSCAT.COLUMNS WHERE TYPENAME IN ('CHARACTER', 'VARCHAR', 'CLOB') AND",
-            )?,
-            _ => Vec::new(),
-        };
-        for fact in facts {
-            for field in table.fields.iter_mut().filter(|field| fact[0].as_deref() == Some(&field.label)) {
-                match fact.get(1) {
-                    Some(bytes) => field.most_bytes = bytes.as_ref().and_then(|bytes| bytes.parse().ok()),
-                    None => field.is_computed = true,
+        if dialect == Dialect::Postgres {
+            for [label, native, is_computed, has_heirs] in
+                connection.query(POSTGRES_COLUMNS, &[&table.sql])?.iter().map(cells)
+            {
+                if has_heirs == "1" {
+                    table.own_rows = format!("ONLY {}", table.sql);
+                }
+                let Some(field) = table.fields.iter_mut().find(|field| field.label == label) else { continue };
+                if field.is_foreign {
+                    // ODBC's driver does not say how many digits such a type keeps.
+                    *field = Field { odbc: field.odbc, ..postgres::types::field(label.into(), native.into()) };
+                }
+                field.is_computed = is_computed == "1";
+            }
+        } else if dialect == Dialect::Db2 {
+            for [label, bytes] in table.ask(connection, DB2_LENGTHS)?.iter().map(cells) {
+                if let Some(field) = table.fields.iter_mut().find(|field| field.label == label) {
+                    field.most_bytes = bytes.parse().ok();
                 }
             }
         }
         Ok(table)
     }
 
+    /// Its schema as the catalog has it, or nothing if that is not known.
+    pub(super) fn schema(&self, connection: &mut dyn Connection) -> Result<String> {
+        match &*self.labels[0] {
+            "" if connection.dialect().is_db2() => connection.db2_schema(),
+            own => Ok(own.into()),
+        }
+    }
+
     /// Completes a query on Db2's SYSCAT with the condition for this table, and runs it.
     pub(super) fn ask(&self, connection: &mut dyn Connection, query: &str) -> Result<Vec<Row>> {
-        let schema = match &*self.labels[0] {
-            "" => connection.value("SELECT CURRENT SCHEMA FROM SYSIBM.SYSDUMMY1", &[])?.unwrap_or_default(),
-            own => own.into(),
-        };
-        connection.query(&format!("{query} TABSCHEMA = ? AND TABNAME = ?"), &[schema.trim_end(), &self.labels[1]])
+        let schema = self.schema(connection)?;
+        connection.query(&format!("{query} TABSCHEMA = ? AND TABNAME = ?"), &[&schema, &self.labels[1]])
     }
 
     /// Its columns as a load sees them. Each takes NULL, as only the server knows its defaults.

@@ -74,6 +74,21 @@ impl Statement {
                     table,
                     length,
                 ),
+                Listing::Children => (library.foreign_keys)(
+                    handle,
+                    none,
+                    0,
+                    schema,
+                    schema_length,
+                    table,
+                    length,
+                    none,
+                    0,
+                    none,
+                    0,
+                    none,
+                    0,
+                ),
                 Listing::Indexes => (library.indexes)(handle, none, 0, schema, schema_length, table, length, 1, 0),
             }
         };
