@@ -263,6 +263,7 @@ pub fn run(args: LoadArgs, database: Address) -> Result<Exit> {
             let options = DictionaryOption::for_db2(dictionary, args.db2_copy_to);
             let writing = Writing {
                 replaces: args.replace,
+                may_cascade: false,
                 commits_parts: args.commit_parts,
                 load: Some(options).filter(|_| !args.no_db2_load),
             };

@@ -62,6 +62,11 @@ impl Dialect {
         format!("{quote}{}{quote}", label.replace(&quote, &quote.repeat(2)))
     }
 
+    /// The SQL for a table that the catalog names, perhaps without a schema.
+    pub(crate) fn labelled(self, schema: &str, table: &str) -> String {
+        if schema.is_empty() { self.quoted(table) } else { format!("{}.{}", self.quoted(schema), self.quoted(table)) }
+    }
+
     /// A name for a new object, which the server must not cut.
     pub(crate) fn new_name(self, name: &Name) -> Result<String> {
         let (label, most) = (self.label(name), if self == Self::Postgres { 63 } else { 128 });

@@ -27,4 +27,4 @@ pub use fuzz::fuzz;
 pub use odbc::prepare_environment;
 pub use read::{Reading, read, read_parcel};
 pub use relay::Relay;
-pub use write::{Db2Load, Refusal, RemoteTable, Sink, Writing};
+pub use write::{Db2Load, Labels, Refusal, RemoteTable, Sink, Tie, Writing};

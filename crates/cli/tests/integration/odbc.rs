@@ -113,3 +113,19 @@ fn a_value_of_sqlite_is_exact_or_rejected_whatever_its_column_declares() {
     scratch.write("s.csv", "n\n0.30000000000000004\n9007199254740993\n12345678901234567890.01\n");
     assert_eq!(scratch.run(&["load", "s.csv", "--db", lite, "--json"]).exits(2).counts(), [3, 2, 1, 0]);
 }
+
+#[test]
+fn replacing_a_parent_does_not_cascade_to_its_children() {
+    let (scratch, lite) = (Scratch::new(), "odbc:Driver=SQLite3;Database=lite.db;FKSupport=1");
+    for statement in [
+        "CREATE TABLE t (id INTEGER PRIMARY KEY)",
+        "CREATE TABLE c (up INTEGER REFERENCES t (id) ON DELETE CASCADE)",
+        "INSERT INTO t VALUES (1)",
+        "INSERT INTO c VALUES (1)",
+    ] {
+        scratch.run(&["sql", "--db", lite, statement]).exits(0);
+    }
+    scratch.load("id\n1\n", &["--db", lite, "--replace"]).exits(4).says("would delete or change those of \"c\"");
+    scratch.pull(lite, "SELECT * FROM c", &[]).exits(0);
+    assert_eq!(scratch.rows(), "1\n");
+}

@@ -256,3 +256,35 @@ fn the_server_gets_no_digits_that_it_would_round() {
     }
     assert_eq!(server.sql("TABLE t"), "01:02:03|0.500000|{1.5}\n".repeat(2));
 }
+
+#[test]
+fn a_table_is_replaced_from_itself_and_no_other_loses_a_row() {
+    let server = Postgres::with(
+        "CREATE TABLE t AS SELECT n, repeat('x', 400) AS s FROM generate_series(1, 60000) n; ALTER TABLE t ADD PRIMARY KEY (n);
+         CREATE TABLE base (n int); CREATE TABLE heir () INHERITS (base); INSERT INTO heir VALUES (5)",
+    );
+    let scratch = Scratch::new();
+    let replace = |address: &str, table: &str, query: &str| {
+        scratch.run(&[
+            "load",
+            "--from",
+            address,
+            "--query",
+            query,
+            "--db",
+            address,
+            "--into",
+            table,
+            "--replace",
+            "--parallel",
+            "1",
+        ])
+    };
+    replace(&server.url(), "base", "SELECT 1 AS n").exits(0);
+    assert_eq!(server.sql("TABLE base"), "1\n5\n");
+    replace(&server.url(), "t", "SELECT * FROM t WHERE n > 1").exits(0);
+    replace(&server.odbc(), "t", "SELECT * FROM t WHERE n < 9").exits(0);
+    server.sql("CREATE TABLE c (n int REFERENCES t ON DELETE CASCADE); INSERT INTO c VALUES (2)");
+    replace(&server.url(), "t", "SELECT * FROM t").exits(4).says("\"c\"");
+    assert_eq!(server.sql("SELECT count(*), (TABLE c) FROM t"), "7|2\n");
+}

@@ -74,11 +74,7 @@ fn grouped(mut rows: Vec<Row>, group: impl Fn(&Row) -> String, order: usize) -> 
 
 fn describe(connection: &mut dyn Connection, schema: &str, label: &str, others: &mut Vec<String>) -> Result<Described> {
     let dialect = connection.dialect();
-    let sql = if schema.is_empty() {
-        dialect.quoted(label)
-    } else {
-        format!("{}.{}", dialect.quoted(schema), dialect.quoted(label))
-    };
+    let sql = dialect.labelled(schema, label);
     let fields = connection.describe(&format!("SELECT * FROM {sql}"))?;
     let (mut table, mut indexes) = (Table::new(table_name(dialect, schema, label), columns_of(&fields)), Vec::new());
     let position = |label: &str| fields.iter().position(|field| field.label == label);

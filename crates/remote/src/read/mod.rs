@@ -4,6 +4,7 @@ mod parcel;
 pub(crate) mod shape;
 mod split;
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, mpsc};
 
 use longshore_core::{Batch, Column, Cursor, Error, Name, Result, Table, TableName, cluster};
@@ -18,6 +19,15 @@ use crate::{Dialect, Field, Server};
 /// There are so many ranges for each connection, so that uneven ones even out.
 const RANGES_PER_STREAM: u64 = 4;
 const SHARED: &str = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY";
+
+/// Whether any of some backends has a lock on a table, or on a partition or a parent of it.
+const LOCKED: &str = "
+    SELECT 1 FROM pg_catalog.pg_locks, pg_catalog.to_regclass(?) t (id)
+    WHERE pid::text = ANY (string_to_array(?, ' ')) AND pid <> pg_catalog.pg_backend_pid() AND (relation = id
+        OR relation IN (SELECT relid FROM pg_catalog.pg_partition_tree(id) UNION SELECT relid FROM pg_catalog.pg_partition_ancestors(id)))";
+
+/// The PostgreSQL backends that have read for this process.
+static READERS: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 type Connections = Vec<Box<dyn Connection>>;
 
@@ -75,6 +85,22 @@ pub(crate) fn columns_of(fields: &[Field]) -> Vec<Column> {
 pub(crate) fn expected_rows(connection: &mut dyn Connection, table: &str) -> Option<u64> {
     let shape = &Shape::of(&format!("SELECT * FROM {table}"), connection.dialect());
     Splitter { connection, shape, most: 1 }.rows(shape.first_table.as_ref()?).ok()?
+}
+
+/// Has a PostgreSQL transaction take its snapshot and a query's locks now, before the target is touched.
+fn enlist(connection: &mut dyn Connection, query: &str, has_snapshot: bool) -> Result<()> {
+    if !has_snapshot {
+        connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")?;
+    }
+    let backend = connection.value("SELECT pg_catalog.pg_backend_pid()", &[])?;
+    READERS.lock().extend(backend);
+    connection.describe(query).map(drop)
+}
+
+/// Whether this process reads a table of PostgreSQL on another connection.
+pub(crate) fn is_being_read(connection: &mut dyn Connection, table: &str) -> Result<bool> {
+    let readers = Vec::from_iter(READERS.lock().iter().cloned()).join(" ");
+    Ok(!readers.is_empty() && connection.value(LOCKED, &[table, &readers])?.is_some())
 }
 
 fn enter_snapshot(connection: &mut dyn Connection, id: &str) -> Result<()> {
@@ -159,6 +185,9 @@ pub fn read(server: &Arc<Server>, query: &str, reading: &Reading) -> Result<Curs
     let is_shared = cores.is_some() && ranges.len() > 1;
     let (mut connections, snapshot) =
         server.begin(reading.streams.min(ranges.len()) + usize::from(is_shared), ranges.len() > 1)?;
+    if dialect == Dialect::Postgres {
+        connections.iter_mut().try_for_each(|connection| enlist(&mut **connection, &shape.body, snapshot.is_some()))?;
+    }
     let keeper = (is_shared && connections.len() > 1).then(|| connections.remove(0));
     let parcel = |range| parcel::of(server, snapshot.as_ref(), &shape, range);
     let parcels = ranges.iter().filter(|_| keeper.is_some()).map(parcel).collect::<Result<_>>()?;

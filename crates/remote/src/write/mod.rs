@@ -5,6 +5,7 @@
 
 mod isolate;
 mod table;
+mod ties;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -16,6 +17,7 @@ pub use self::isolate::Refusal;
 use self::isolate::{isolate, misfits};
 pub use self::table::RemoteTable;
 use self::table::Staging;
+pub use self::ties::{Labels, Tie};
 use crate::connection::Connection;
 use crate::{Dialect, Field, Server};
 
@@ -24,6 +26,8 @@ use crate::{Dialect, Field, Server};
 pub struct Writing {
     /// Whether its rows give way to the new ones.
     pub replaces: bool,
+    /// Whether deleting them may reach other tables, as those are replaced too.
+    pub may_cascade: bool,
     /// Whether a table that exists may be written on several connections, each of which commits as it goes.
     pub commits_parts: bool,
     /// How to use Db2's LOAD, unless it is not to be used.
@@ -133,14 +137,13 @@ impl Sink {
     }
 
     fn by_inserts(&self) -> Result<Route> {
-        let (is_postgres, sql) = (self.server.dialect == Dialect::Postgres, &self.table.sql);
         let (is_whole, mut connection) = (self.staging.is_none() && !self.writing.commits_parts, self.server.take()?);
         connection.begin()?;
-        if is_postgres {
+        if self.server.dialect == Dialect::Postgres {
             connection.execute("SET CONSTRAINTS ALL IMMEDIATE")?;
         }
         if self.writing.replaces && self.staging.is_none() {
-            connection.execute(&format!("{} {sql}", if is_postgres { "TRUNCATE" } else { "DELETE FROM" }))?;
+            self.table.empty(&mut *connection, self.writing.may_cascade)?;
         }
         if is_whole {
             return Ok(Route::Whole(connection));
