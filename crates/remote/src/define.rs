@@ -1,15 +1,33 @@
 //! The statements that define a live table, and what belongs to it.
 
 use longshore_core::{
-    Check, Column, ColumnType, DeleteRule, Error, ForeignKey, Key, Name, Native, Result, Table, TableName,
+    Check, Column, ColumnType, DeleteRule, Error, ForeignKey, Identity, Key, Name, Native, Result, Table, TableName,
 };
 use sqlparser::dialect::GenericDialect;
 use sqlparser::tokenizer::{Token, Tokenizer};
 
-use crate::{Dialect, Index, Server};
+use crate::{Dialect, Index, Sequence, Server};
 
 /// The bytes of a constraint's name that every server keeps.
 const LONGEST_NAME: usize = 63;
+
+fn literal(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
+}
+
+/// The options of an identity or a sequence that starts at `next`.
+fn numbering(Identity { increment, least, greatest, cycles, .. }: &Identity, next: i128) -> String {
+    let (least, greatest, cycle) = (next.min(*least), next.max(*greatest), if *cycles { " CYCLE" } else { "" });
+    format!("START WITH {next} INCREMENT BY {increment} MINVALUE {least} MAXVALUE {greatest}{cycle}")
+}
+
+/// The statement that has a sequence of PostgreSQL go on at `next`, unless it is past that.
+fn advance(sequence: &str, numbers: &Identity, next: i128) -> String {
+    let behind = if numbers.increment > 0 { '<' } else { '>' };
+    format!(
+        "SELECT pg_catalog.setval({sequence}, {next}, false) WHERE coalesce(pg_catalog.pg_sequence_last_value({sequence}) {behind} {next}, true)"
+    )
+}
 
 impl Server {
     /// The type of each column of a new table. Where `natives` are PostgreSQL's and it knows them, they stay.
@@ -172,28 +190,22 @@ impl Dialect {
         self.add(table, self.constraint(&key.name, table.foreign_key_name(key)), body, key.enforced)
     }
 
-    /// The statement that has an identity go on numbering at `next`. With `is_new` its column is not yet one.
-    pub fn set_identity(self, table: &Table, next: i128, is_new: bool) -> Result<Option<String>> {
-        let Some((position, identity)) = table.identity() else { return Ok(None) };
-        let (own, column) = (self.table(&table.name)?, self.columns(table, &[position]));
-        let how = if table.columns[position].generated.as_ref().is_some_and(|generated| generated.always) {
-            "ALWAYS"
-        } else {
-            "BY DEFAULT"
-        };
-        let clause = format!("GENERATED {how} AS IDENTITY (START WITH {next} INCREMENT BY {})", identity.increment);
-        let text = |name: &str| format!("'{}'", name.replace('\'', "''"));
+    /// The statement that has an identity go on with these numbers. With `is_new` its column is not yet one.
+    pub fn set_identity(self, table: &Table, mut numbers: Identity, is_new: bool) -> Result<Option<String>> {
+        let (Some((position, _)), Some(next)) = (table.identity(), numbers.take()) else { return Ok(None) };
+        let (own, column) = (self.table(&table.name)?, &table.columns[position]);
+        let how =
+            if column.generated.as_ref().is_some_and(|generated| generated.always) { "ALWAYS" } else { "BY DEFAULT" };
+        let clause = format!("GENERATED {how} AS IDENTITY ({})", numbering(&numbers, next));
+        let alter = format!("ALTER TABLE {own} ALTER COLUMN {}", self.columns(table, &[position]));
         Ok(match self {
-            Self::Postgres if matches!(table.columns[position].ty, ColumnType::Decimal { .. }) => None,
-            Self::Postgres if is_new => Some(format!("ALTER TABLE {own} ALTER COLUMN {column} ADD {clause}")),
+            Self::Postgres if matches!(column.ty, ColumnType::Decimal { .. }) => None,
+            Self::Postgres if is_new => Some(format!("{alter} ADD {clause}")),
             Self::Postgres => {
-                let column = text(&self.label(&table.columns[position].name));
-                Some(format!(
-                    "SELECT pg_catalog.setval(pg_catalog.pg_get_serial_sequence({}, {column}), {next}, false)",
-                    text(&own)
-                ))
+                let (own, column) = (literal(&own), literal(&self.label(&column.name)));
+                Some(advance(&format!("pg_catalog.pg_get_serial_sequence({own}, {column})"), &numbers, next))
             }
-            Self::Db2 | Self::Db2i if is_new => Some(format!("ALTER TABLE {own} ALTER COLUMN {column} SET {clause}")),
+            Self::Db2 | Self::Db2i if is_new => Some(format!("{alter} SET {clause}")),
             _ => None,
         })
     }
@@ -205,15 +217,17 @@ impl Dialect {
         Ok(Some(statement).filter(|_| self == Self::Postgres))
     }
 
-    /// The statements that create a sequence with PostgreSQL's options, and its schema.
-    pub fn add_sequence(self, name: &TableName, options: &str) -> Result<Option<String>> {
-        let schema = self
-            .qualifier(name)
-            .strip_suffix('.')
-            .map(|schema| format!("CREATE SCHEMA IF NOT EXISTS {schema}; "))
-            .unwrap_or_default();
-        Ok(Some(format!("{schema}CREATE SEQUENCE IF NOT EXISTS {} {options}", self.table(name)?))
-            .filter(|_| self == Self::Postgres))
+    /// The statements that create a sequence and its schema, or else have it go on where this one does.
+    pub fn add_sequence(self, Sequence { name, ty, numbers }: &Sequence) -> Result<Option<String>> {
+        let (Self::Postgres, Some(next)) = (self, { *numbers }.take()) else { return Ok(None) };
+        let (own, qualifier) = (self.table(name)?, self.qualifier(name));
+        let schema = qualifier.strip_suffix('.').map(|schema| format!("CREATE SCHEMA IF NOT EXISTS {schema}; "));
+        Ok(Some(format!(
+            "{}CREATE SEQUENCE IF NOT EXISTS {own} AS {ty} {}; {}",
+            schema.unwrap_or_default(),
+            numbering(numbers, next),
+            advance(&literal(&own), numbers, next)
+        )))
     }
 
     /// The query for the value of a table's identity that is farthest along.

@@ -3,6 +3,7 @@
 use longshore_core::{
     Column, ColumnDefault, ColumnType, DEFAULT_SCHEMA, Error, MAX_VARCHAR_LENGTH, Name, Result, TableName,
 };
+use longshore_formats::text::{Conventions, Printer, read_value};
 
 /// A kind of server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +66,12 @@ impl Dialect {
     /// The SQL for a table that the catalog names, perhaps without a schema.
     pub(crate) fn labelled(self, schema: &str, table: &str) -> String {
         if schema.is_empty() { self.quoted(table) } else { format!("{}.{}", self.quoted(schema), self.quoted(table)) }
+    }
+
+    /// The list that selects all columns of a table, and those that `*` leaves out.
+    pub(crate) fn select_list(self, table: &str, hidden: impl Iterator<Item = String>) -> String {
+        let hidden = String::from_iter(hidden.map(|label| format!(", {}", self.quoted(&label))));
+        if hidden.is_empty() { "*".into() } else { format!("{table}.*{hidden}") }
     }
 
     /// A name for a new object, which the server must not cut.
@@ -132,6 +139,12 @@ impl Dialect {
                 if ty.is_number() && text.parse::<f64>().is_ok_and(f64::is_finite) =>
             {
                 text.clone()
+            }
+            // Only Db2 reads its own spellings of a time.
+            (Some(ColumnDefault::Constant(text)), ty) if ty.is_moment() && !self.is_db2() => {
+                let iso =
+                    read_value(ty, text).ok().and_then(|value| Printer::new(ty, &value, &Conventions::PLAIN).text(0));
+                format!("'{}'", iso.as_ref().unwrap_or(text).replace('\'', "''"))
             }
             (Some(ColumnDefault::Constant(text)), ty) => {
                 let prefix = match (ty.is_binary(), self) {

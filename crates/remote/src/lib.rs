@@ -19,7 +19,7 @@ mod write;
 
 pub use address::Address;
 pub use aliases::Aliases;
-pub use catalog::{Described, Index, Inventory, Pending, Wanted};
+pub use catalog::{Described, Index, Inventory, Pending, Sequence, Wanted};
 pub use connection::{Field, Server};
 pub use dialect::Dialect;
 #[doc(hidden)]

@@ -13,7 +13,8 @@ CREATE VIEW syscat.dbpartitiongroupdef AS SELECT 'G' AS dbpgname, 0 AS dbpartiti
 CREATE TABLE syscat.datapartitions (tabschema text, tabname text, seqno int);
 CREATE VIEW syscat.columns AS
   SELECT tabschema, tabname, attname::text AS colname, CASE atttypid WHEN 1043 THEN 'VARCHAR' END AS typename, 'A' AS generated,
-    coalesce(col_description(id, attnum)::int, 4 * (atttypmod - 4)) AS length
+    coalesce(col_description(id, attnum)::int, 4 * (atttypmod - 4)) AS length, attnum AS colno,
+    CASE WHEN tabname = 'VEILED' AND attname = 'tableoid' THEN 'I' END AS hidden
   FROM syscat.tables JOIN pg_attribute ON attrelid = id;
 CREATE VIEW syscat.indexes AS
   SELECT tabschema, tabname, tabschema AS indschema, indexrelid AS indname, CASE WHEN indisunique THEN 'U' ELSE 'D' END AS uniquerule, 'REG' AS indextype

@@ -126,3 +126,10 @@ fn ibms_driver_loads_where_it_is_installed_and_else_the_message_says_what_is_mis
     assert!(!run.stderr.contains("hunter2"));
     run.says(if std::env::var_os("IBM_DB_HOME").is_some() { "SQL30081N" } else { "set IBM_DB_HOME" });
 }
+
+#[test]
+fn a_move_takes_the_columns_that_a_star_leaves_out() {
+    let (_server, scratch) = stand_in(LUW, r#"CREATE SCHEMA "APP"; CREATE TABLE "APP"."VEILED" AS SELECT 7 AS "N""#);
+    scratch.run(&["move", ADDRESS, "longshore.db", "--schema", "app"]).exits(0);
+    assert_eq!(scratch.sql("SELECT n FROM app.veiled WHERE tableoid > 0"), "7\n");
+}

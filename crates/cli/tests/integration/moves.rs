@@ -158,3 +158,84 @@ fn a_move_that_is_killed_anywhere_resumes_with_each_row_once() {
         );
     }
 }
+
+#[test]
+fn numbers_and_defaults_go_on_as_in_the_source() {
+    let source = Postgres::with(
+        "CREATE SEQUENCE s; SELECT setval('s', 100, false);
+         CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY (START WITH 0 MINVALUE 0), k serial, day timestamp DEFAULT current_date);
+         CREATE TABLE d (id int GENERATED ALWAYS AS IDENTITY (START WITH 9 INCREMENT BY -1 MAXVALUE 9)); INSERT INTO d DEFAULT VALUES",
+    );
+    let (target, scratch) = (Postgres::with(""), Scratch::new());
+    let next = "INSERT INTO t DEFAULT VALUES RETURNING id, k, day::time, nextval('s'); INSERT INTO d DEFAULT VALUES RETURNING id";
+    run(&scratch, "move", [&source.url(), &target.url()], &[]).exits(0);
+    assert_eq!(target.sql(next), "0|1|00:00:00|100\n8\n");
+    source.sql(&format!("{next}; {next}"));
+    run(&scratch, "move", [&source.url(), &target.url()], &["--replace"]).exits(0);
+    assert_eq!(target.sql(next), "2|3|00:00:00|102\n6\n");
+    scratch.sql("CREATE TABLE u (at TIMESTAMP DEFAULT '2020-01-02-03.04.05')");
+    run(&scratch, "move", ["longshore.db", &target.url()], &[]).exits(0);
+    assert_eq!(target.sql("INSERT INTO u DEFAULT VALUES RETURNING at"), "2020-01-02 03:04:05\n");
+}
+
+#[test]
+fn a_table_without_a_schema_is_found_in_the_servers_current_one() {
+    let (target, scratch) = (Postgres::with("CREATE SCHEMA me"), Scratch::with_table("n INT"));
+    let ends = ["longshore.db", &target.url()];
+    scratch.sql("INSERT INTO t VALUES 1");
+    run(&scratch, "move", ends, &[]).exits(0);
+    run(&scratch, "move", ends, &[]).exits(4).says("has rows");
+    run(&scratch, "move", ends, &["--replace"]).exits(0);
+    run(&scratch, "verify", ends, &[]).exits(0);
+    assert_eq!(target.sql("ALTER TABLE t ADD CHECK (n > 1) NOT VALID; TABLE me.t"), "1\n");
+    scratch.run(&["integrity", "--db", ends[1], "t"]).exits(4).says("violate");
+    scratch.run(&["integrity", "--db", ends[1], "typo"]).exits(4).says("does not exist");
+}
+
+#[test]
+fn a_move_that_would_not_be_what_was_meant_is_refused() {
+    let source = Postgres::with(
+        "CREATE ROLE tenant LOGIN PASSWORD 'hunter2'; CREATE TABLE t AS SELECT generate_series(1, 9) AS n; GRANT ALL ON t TO tenant;
+         ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON t USING (n < 3)",
+    );
+    let (scratch, tenant) = (Scratch::new(), source.url().replace("//me:", "//tenant:"));
+    run(&scratch, "move", [&tenant, "db"], &[]).exits(4).says("row-level security");
+    run(&scratch, "move", [&tenant, "db"], &["--where", "t:true"]).exits(0).says("Moved 2 rows");
+    run(&scratch, "move", ["db", "other"], &["--exclude", "typo"]).exits(4).says("matches typo");
+    run(&scratch, "move", ["db", "db/../db/"], &["--append"]).exits(8).says("the target is the source");
+    std::fs::create_dir(scratch.path("files")).unwrap();
+    scratch.run(&["export", "--db", "db", "t", "files/t.ixf"]).exits(0);
+    scratch.run(&["export", "--db", "db", "t", "files/t.parquet"]).exits(0);
+    run(&scratch, "move", ["files", "other"], &[]).exits(4).says("two formats");
+}
+
+#[test]
+fn the_targets_own_foreign_keys_outlast_a_failure_however_the_move_is_finished() {
+    let target = Postgres::with(
+        "CREATE SCHEMA shop; CREATE TABLE shop.p (id int PRIMARY KEY); CREATE TABLE shop.c (p int REFERENCES shop.p) PARTITION BY HASH (p);
+         CREATE TABLE shop.c0 PARTITION OF shop.c FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+         CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
+         CREATE TRIGGER filled BEFORE INSERT ON shop.p FOR EACH ROW EXECUTE FUNCTION fill(); ALTER TABLE shop.p DISABLE TRIGGER filled",
+    );
+    let (scratch, before, ends) = (Scratch::new(), keys(&target), ["longshore.db", &target.url()]);
+    scratch.sql("CREATE TABLE shop.p (id INT); CREATE TABLE shop.c (p INT); INSERT INTO shop.p VALUES 1; INSERT INTO shop.c VALUES 1");
+    for again in ["--replace", "--resume"] {
+        target.sql("INSERT INTO shop.p VALUES (7); ALTER TABLE shop.p ENABLE TRIGGER filled");
+        run(&scratch, "move", ends, &["--replace"]).exits(4).says("constraints shop.c: not run");
+        target.sql("ALTER TABLE shop.p DISABLE TRIGGER filled");
+        run(&scratch, "move", ends, &["--resume", "--append"]).exits(4).says("began with --replace");
+        run(&scratch, "move", ends, &[again, "--no-verify"]).exits(0);
+        assert_eq!((target.sql("TABLE shop.p"), &keys(&target)), ("1\n".into(), &before));
+    }
+}
+
+#[test]
+fn resuming_does_not_take_tables_that_are_gone_for_done() {
+    let (scratch, ends) = (Scratch::with_table("n INT"), ["longshore.db", "copy"]);
+    scratch.sql("INSERT INTO t VALUES 1; CREATE TABLE u (n INT)");
+    run(&scratch, "move", ends, &[]).exits(0);
+    scratch.run(&["sql", "--db", "copy", "DROP TABLE t"]).exits(0);
+    run(&scratch, "move", ends, &["--resume", "--no-verify"]).exits(4).says("table t is gone");
+    std::fs::remove_dir_all(scratch.path("copy")).unwrap();
+    run(&scratch, "move", ends, &["--resume", "--no-verify"]).exits(0).says("Moved 1 row");
+}

@@ -1,11 +1,10 @@
 //! The same checks in a live database, on several connections.
 
-use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use longshore_core::{Error, Result};
+use longshore_core::{DEFAULT_SCHEMA, Error, Name, Result, TableName};
 use longshore_pipeline::{Ending, run_steps};
-use longshore_remote::{Pending, Server};
+use longshore_remote::{Pending, RemoteTable, Server};
 use longshore_store::Outline;
 
 use super::{CheckRequest, Exceptions, Plan, StepChecked, TableChecked};
@@ -15,14 +14,22 @@ pub fn plan_live(server: &Server, request: &CheckRequest) -> Result<Plan> {
     if request.is_full || matches!(request.exceptions, Exceptions::Suffixed(_)) {
         return Err(Error::usage("--all and --exceptions work only on a Longshore database"));
     }
-    let named: HashSet<_> = request.tables.iter().map(|name| (name.schema.folded(), name.name.folded())).collect();
-    let outline = |Pending { name, rows, parents }| Outline {
-        is_pending: named.is_empty() || named.contains(&(name.schema.folded(), name.name.folded())),
-        name,
-        rows,
-        parents,
+    let means = |named: &TableName, pending: &Pending| {
+        let is_unqualified = named.schema == Name::plain(DEFAULT_SCHEMA);
+        named.name.folded() == pending.name.name.folded()
+            && if is_unqualified { pending.is_visible } else { named.schema.folded() == pending.name.schema.folded() }
     };
-    Ok(Plan::new(&Vec::from_iter(server.pending()?.into_iter().map(outline)), false))
+    let pending = server.pending()?;
+    for named in request.tables.iter().filter(|named| !pending.iter().any(|table| means(named, table))) {
+        RemoteTable::existing(server, named)?;
+    }
+    let outline = |table: Pending| Outline {
+        is_pending: request.tables.is_empty() || request.tables.iter().any(|named| means(named, &table)),
+        name: table.name,
+        rows: table.rows,
+        parents: table.parents,
+    };
+    Ok(Plan::new(&Vec::from_iter(pending.into_iter().map(outline)), false))
 }
 
 /// Runs it, and tells `on_step` of each step as it ends.

@@ -1,6 +1,11 @@
 //! Which tables and rows are moved or compared, and what they are called on the other side.
 
+use std::cell::RefCell;
+
 use longshore_core::{Error, Name, Result, TableName};
+use longshore_remote::Inventory;
+
+use super::{Languages, Place};
 
 /// A user's choice. A pattern has `*` and `?`, and matches in any case.
 #[derive(Clone, Debug, Default)]
@@ -41,7 +46,7 @@ fn names(pattern: &str, table: &TableName) -> bool {
 }
 
 impl Choice {
-    pub(super) fn has(&self, table: &TableName) -> bool {
+    fn has(&self, table: &TableName) -> bool {
         (self.schemas.is_empty() || self.schemas.iter().any(|pattern| fits(pattern, table.schema.spelling())))
             && (self.tables.is_empty() || self.tables.iter().any(|pattern| names(pattern, table)))
             && !self.excluded.iter().any(|pattern| names(pattern, table))
@@ -61,22 +66,25 @@ impl Choice {
         own.reduce(|all, next| format!("{all} AND {next}"))
     }
 
-    /// Refuses a choice of nothing, and a part of one that has no effect, as a typing error has.
-    pub(super) fn check<'a>(&self, chosen: impl Iterator<Item = &'a TableName> + Clone) -> Result<()> {
-        let any = |test: &dyn Fn(&TableName) -> bool| chosen.clone().any(test);
-        let mut patterns = self.tables.iter().chain(self.conditions.iter().map(|(pattern, _)| pattern));
-        let idle = patterns.find(|pattern| !any(&|table| names(pattern, table))).cloned();
+    /// What it chooses of a source. It refuses to choose nothing, and a part that has no effect, as a typing error has.
+    pub(super) fn apply(&self, source: &Place, languages: Languages) -> Result<Inventory> {
+        let unused = RefCell::new(Vec::from_iter(&self.excluded));
+        let is_wanted = |table: &TableName| {
+            unused.borrow_mut().retain(|pattern| !names(pattern, table));
+            self.has(table)
+        };
+        let inventory = source.inventory(&is_wanted, languages)?;
+        let none = |test: &dyn Fn(&TableName) -> bool| !inventory.tables.iter().any(|own| test(&own.table.name));
+        let tables = self.tables.iter().chain(self.conditions.iter().map(|(pattern, _)| pattern));
+        let tables = tables.filter(|pattern| none(&|table| names(pattern, table)));
+        let schemas = self.schemas.iter().filter(|pattern| none(&|table| fits(pattern, table.schema.spelling())));
+        let renamed = self.renamed.iter().filter(|(old, _)| none(&|table| table.schema.folded() == old.folded()));
         let idle =
-            idle.or(self.schemas.iter().find(|pattern| !any(&|table| fits(pattern, table.schema.spelling()))).cloned());
-        match idle.or(self
-            .renamed
-            .iter()
-            .find(|(old, _)| !any(&|table| table.schema.folded() == old.folded()))
-            .map(|(old, _)| old.to_string()))
-        {
+            tables.chain(schemas).chain(unused.take()).cloned().chain(renamed.map(|(old, _)| old.to_string())).next();
+        match idle {
             Some(idle) => Err(Error::refused(format!("no table of the source matches {idle}"))),
-            None if !any(&|_| true) => Err(Error::refused("the source has no tables")),
-            None => Ok(()),
+            None if inventory.tables.is_empty() => Err(Error::refused("the source has no tables")),
+            None => Ok(inventory),
         }
     }
 }

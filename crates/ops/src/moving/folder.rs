@@ -135,6 +135,15 @@ pub fn inventory(folder: &Path, is_wanted: Wanted, languages: Languages) -> Resu
         inventory
             .others
             .extend(files.is_empty().then(|| format!("any rows of table {}, which has no file", table.name)));
+        if let Some([one, other]) = files.windows(2).find(|pair| Format::of_path(&pair[0]) != Format::of_path(&pair[1]))
+        {
+            return Err(Error::refused(format!(
+                "table {} has files of two formats, {} and {}; take one away",
+                table.name,
+                one.display(),
+                other.display()
+            )));
+        }
         let bytes =
             files.iter().map(|file| file.metadata().map(|facts| facts.len()).doing("read", file)).sum::<Result<_>>()?;
         let sql = Vec::from_iter(files.iter().map(|file| file.to_string_lossy())).join("\0");

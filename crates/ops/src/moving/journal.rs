@@ -4,24 +4,39 @@
 //! its count with the one from before, even if the move died before it could note that.
 
 use std::collections::{HashMap, HashSet};
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
-use longshore_core::{Error, IoContext, Result};
+use longshore_core::{Error, IoContext, Result, TableName};
 use serde::{Deserialize, Serialize};
 
+use super::Existing;
 use super::digest::Sum;
 
 /// A table of the target as the first run found it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Found {
     pub exists: bool,
+    /// What was to become of its rows.
+    pub existing: Option<Existing>,
     /// The rows that stay in it.
     pub kept: Sum,
     /// The statements that drop its foreign keys for the move, and that add them again.
     pub foreign_keys: Vec<(String, String)>,
+    /// The same for those that an unfinished move had dropped before.
+    #[serde(default)]
+    pub still_dropped: Vec<(String, String)>,
+    /// In a live target, the tables of the move that all those refer to.
+    pub parents: Option<Vec<TableName>>,
+}
+
+impl Found {
+    pub fn is_replaced(&self) -> bool {
+        self.exists && self.existing == Some(Existing::Replace)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -33,9 +48,12 @@ enum Line {
 pub struct Journal {
     path: PathBuf,
     file: Option<File>,
-    /// By their names. It is empty unless an earlier run is resumed.
+    /// Whether this run goes on from an earlier one.
+    pub resumes: bool,
+    /// What the last run has found, by the tables' names.
     pub found: HashMap<String, Found>,
-    pub done: HashSet<String>,
+    /// The steps that it has done.
+    done: HashSet<String>,
 }
 
 impl Journal {
@@ -43,9 +61,8 @@ impl Journal {
     pub fn open(identity: &str, resumes: bool) -> Result<Self> {
         let path =
             crate::state_folder().join(format!("move-{:016x}.jsonl", xxhash_rust::xxh3::xxh3_64(identity.as_bytes())));
-        let text =
-            if resumes && path.exists() { fs::read_to_string(&path).doing("read", &path)? } else { String::new() };
-        let mut journal = Self { path, file: None, found: HashMap::new(), done: HashSet::new() };
+        let text = if path.exists() { fs::read_to_string(&path).doing("read", &path)? } else { String::new() };
+        let mut journal = Self { path, file: None, resumes, found: HashMap::new(), done: HashSet::new() };
         // The last line may be cut off.
         for line in text.lines().filter_map(|line| serde_json::from_str(line).ok()) {
             match line {
@@ -53,7 +70,13 @@ impl Journal {
                 Line::Done(step) => drop(journal.done.insert(step)),
             }
         }
+        journal.resumes &= !journal.found.is_empty();
         Ok(journal)
+    }
+
+    /// Whether an earlier run has done a step.
+    pub fn has_done(&self, kind: &str, subject: impl Display) -> bool {
+        self.done.contains(&format!("{kind} {subject}"))
     }
 
     /// Notes, durably, what has been found. Until the process ends, no other runs the same move.
@@ -63,7 +86,7 @@ impl Journal {
             .and_then(|()| File::options().create(true).append(true).mode(0o600).open(path))
             .doing("create", path)?;
         file.try_lock().map_err(|_| Error::refused("the same move is under way in another process"))?;
-        if self.found.is_empty() {
+        if !self.resumes {
             self.done.clear();
             file.set_len(0).doing("write", path)?;
         }
@@ -78,7 +101,7 @@ impl Journal {
     }
 
     /// A step whose note is lost is only done again.
-    pub fn note(&self, step: &str) -> Result<()> {
-        self.write(&Line::Done(step.into()))
+    pub fn note(&self, kind: &str, subject: &str) -> Result<()> {
+        self.write(&Line::Done(format!("{kind} {subject}")))
     }
 }

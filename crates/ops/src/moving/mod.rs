@@ -16,9 +16,10 @@ mod run;
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use longshore_core::{CompileExpr, Error, Result, Table, TableName};
+use longshore_core::{CompileExpr, DEFAULT_SCHEMA, Error, Name, Result, Table, TableName};
 use longshore_formats::Format;
 use longshore_pipeline::{Ending, Step, run_steps};
+use serde::{Deserialize, Serialize};
 
 pub use self::choice::Choice;
 use self::compare::Comparer;
@@ -42,7 +43,7 @@ pub struct Languages {
 pub type Definitions = (Vec<Table>, Vec<String>);
 
 /// What to do about a table of the target that has rows.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Existing {
     /// Move nothing.
     Refuse,
@@ -93,8 +94,7 @@ pub fn verify(
     resources: Resources,
     languages: Languages,
 ) -> Result<Vec<(TableName, Result<Comparison>)>> {
-    let (ours, threads) = (source.inventory(&|name| choice.has(name), languages)?.tables, resources.budget()?.threads);
-    choice.check(ours.iter().map(|described| &described.table.name))?;
+    let (ours, threads) = (choice.apply(source, languages)?.tables, resources.budget()?.threads);
     let wanted = HashSet::<_>::from_iter(ours.iter().map(|own| folded(&choice.target_name(&own.table.name))));
     let theirs = target.inventory(&|name| wanted.contains(&folded(name)), languages)?.tables;
     for place in [source, target] {
@@ -106,7 +106,13 @@ pub fn verify(
     let compare = |at: usize| {
         let (own, unlike) =
             (&ours[at], |difference: String| Ok(Comparison { rows: [0; 2], differences: vec![difference] }));
-        let Some(other) = find(&choice.target_name(&own.table.name)).map(|at| &theirs[at]) else {
+        // Only a server knows which schema a name without one is in.
+        let name = choice.target_name(&own.table.name);
+        let current = match target {
+            Place::Live(_) if name.schema == Name::plain(DEFAULT_SCHEMA) => target.find(&name)?,
+            _ => None,
+        };
+        let Some(other) = current.as_ref().or(find(&name).map(|at| &theirs[at])) else {
             return unlike("the target has no such table".into());
         };
         if let Some(column) = own.table.columns.iter().find(|column| other.table.position(&column.name).is_err()) {

@@ -5,10 +5,11 @@ use std::sync::{Arc, mpsc};
 
 use arrow_array::cast::AsArray;
 use longshore_core::{
-    Batch, Cursor, Decoded, Error, Place as Position, Progress, Reject, Result, RowExpr, Rows, Target, Writer,
+    Batch, Cursor, Decoded, Error, Place as Position, Progress, Reject, Result, RowExpr, Rows, Table, TableName,
+    Target, Writer,
 };
 use longshore_formats::LoadSource;
-use longshore_remote::{Address, Described, Inventory, Reading, Server, Wanted};
+use longshore_remote::{Address, Described, Inventory, Reading, RemoteTable, Server, Wanted};
 use longshore_store::Database;
 
 use super::{Languages, folder};
@@ -41,6 +42,16 @@ impl Writer for &Channel {
     fn write(&mut self, decoded: &Decoded, _: &Position) -> Result<()> {
         self.0.send(Ok(Some(decoded.batch.clone()))).map_err(|_| Error::refused("nobody wants the rows"))
     }
+}
+
+/// A live table, as far as reading it needs.
+pub(super) fn described(name: &TableName, own: &RemoteTable) -> Described {
+    Described { sql: own.own_rows.clone(), ..Described::new(Table::new(name.clone(), own.columns()), 0) }
+}
+
+fn select(list: &str, table: &Described, condition: Option<&str>) -> String {
+    let condition = condition.map(|condition| format!(" WHERE {condition}"));
+    format!("SELECT {list} FROM {}{}", table.sql, condition.unwrap_or_default())
 }
 
 fn satisfying(batch: Batch, condition: &dyn RowExpr) -> Result<Batch> {
@@ -85,6 +96,18 @@ impl Place {
         Ok(inventory)
     }
 
+    /// The table of a database that a load of this name would go to.
+    pub(super) fn find(&self, name: &TableName) -> Result<Option<Described>> {
+        Ok(match self {
+            Self::Store(path) => {
+                let snapshot = Database::open(path)?.map_or(Ok(None), |database| database.snapshot(name))?;
+                snapshot.map(|snapshot| Described::new(snapshot.table, 0))
+            }
+            Self::Live(server) => RemoteTable::find(server, name)?.map(|own| described(name, &own)),
+            Self::Files(_) => None,
+        })
+    }
+
     /// The rows of a table that satisfy any condition.
     pub(super) fn read(
         &self,
@@ -97,11 +120,7 @@ impl Place {
         let own = table.table.clone();
         let rows: Rows = match self {
             Self::Live(server) => {
-                let query = format!(
-                    "SELECT * FROM {}{}",
-                    table.sql,
-                    condition.map(|condition| format!(" WHERE {condition}")).unwrap_or_default()
-                );
+                let query = select(&table.select_list(server.dialect), table, condition);
                 let cursor = longshore_remote::read(server, &query, &Reading { streams: threads, split_by: None })?;
                 let is_alike = cursor.table.columns.len() == own.columns.len();
                 return is_alike
@@ -147,10 +166,11 @@ impl Place {
         Ok(cursor_of(self.name(), own, rows, Vec::new()))
     }
 
-    pub(super) fn has_rows(&self, table: &Described) -> Result<bool> {
+    /// How many rows a table of a database has.
+    pub(super) fn rows(&self, table: &Described) -> Result<u64> {
         match self {
-            Self::Store(path) => Ok(Database::existing(path, &table.table.name)?.1.rows() > 0),
-            _ => Ok(self.count(table, None)? > Some(0)),
+            Self::Store(path) => Ok(Database::existing(path, &table.table.name)?.1.rows()),
+            _ => self.count(table, None)?.ok_or_else(|| Error::refused("the server does not count the table's rows")),
         }
     }
 
@@ -158,11 +178,6 @@ impl Place {
     pub(super) fn count(&self, table: &Described, condition: Option<&str>) -> Result<Option<u64>> {
         let Self::Live(server) = self else { return Ok(None) };
         let count = if server.dialect.is_db2() { "COUNT_BIG(*)" } else { "COUNT(*)" };
-        let query = format!(
-            "SELECT {count} FROM {}{}",
-            table.sql,
-            condition.map(|condition| format!(" WHERE {condition}")).unwrap_or_default()
-        );
-        server.number(&query).map(|count| count.map(|count| count as u64))
+        server.number(&select(count, table, condition)).map(|count| count.map(|count| count as u64))
     }
 }

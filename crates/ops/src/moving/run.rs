@@ -6,14 +6,14 @@ use std::sync::Arc;
 use longshore_core::{Batch, Column, Error, Progress, Result, Table};
 use longshore_formats::Format;
 use longshore_pipeline::{Ending, Ran, RejectFiles, RejectPaths, Turn, run_steps};
-use longshore_remote::{Db2Load, Described, RemoteTable, Server, Writing};
+use longshore_remote::{Db2Load, Described, Server, Writing};
 use longshore_store::Database;
 use parking_lot::Mutex;
 
 use super::compare::{Comparer, Comparison};
 use super::digest::{Canon, Sum};
 use super::plan::{Moved, Plan, Work};
-use super::{Existing, MoveRequest, Place, folder, refuse_rejects};
+use super::{MoveRequest, Place, folder, refuse_rejects};
 use crate::{
     CheckRequest, Checking, Destination, Exceptions, ExportRequest, Integrity, LoadRequest, RejectLimit, Resources,
     load_cursor,
@@ -103,14 +103,12 @@ impl Plan {
 impl Run<'_> {
     fn step(&self, step: usize, progress: &Progress) -> Result<()> {
         let planned = &self.plan.planned[step];
-        let (mark, journal) = (format!("{} {}", planned.kind, planned.subject), &self.plan.journal);
+        let is_done = self.plan.journal.has_done(planned.kind, &planned.subject);
         match (&planned.work, &self.request.target) {
             (Work::Verify(at), _) => return self.verify(*at),
-            (Work::Load(at), _) if journal.done.contains(&mark) || self.has_arrived(*at)? => {
-                self.tables[*at].lock().was_loaded = true
-            }
+            (Work::Load(at), _) if is_done || self.has_arrived(*at)? => self.tables[*at].lock().was_loaded = true,
             (Work::Load(at), _) => self.load(*at, progress)?,
-            _ if journal.done.contains(&mark) => {}
+            _ if is_done => {}
             (Work::Statements(statements), Place::Live(server)) => {
                 let _alone = (planned.kind == "constraints").then(|| self.altering.lock());
                 statements.iter().try_for_each(|(sql, is_optional)| self.execute(server, sql, *is_optional))?;
@@ -139,14 +137,13 @@ impl Run<'_> {
             (_, Place::Store(path)) => self.create(&Database::open_or_create(path)?)?,
             (Work::Create, Place::Live(_)) => {}
         }
-        journal.note(&mark)
+        self.plan.journal.note(planned.kind, &planned.subject)
     }
 
     fn execute(&self, server: &Server, sql: &str, is_optional: bool) -> Result<()> {
-        let is_resumed = !self.plan.journal.found.is_empty();
         match server.execute(sql) {
             Err(error)
-                if is_resumed
+                if self.plan.journal.resumes
                     && (DUPLICATES.contains(&error.state()) || error.to_string().contains("already exists")) => {}
             // The target does not understand it, or lacks something that it names.
             Err(error) if is_optional && ["42", "0A", "3F"].iter().any(|class| error.state().starts_with(class)) => {
@@ -174,7 +171,7 @@ impl Run<'_> {
     fn number(&self, server: &Server, Moved { table, found, .. }: &Moved) -> Result<()> {
         let Some((column, mut identity)) = table.identity() else { return Ok(()) };
         server.number(&server.dialect.farthest(table)?)?.inspect(|&used| identity.pass(used));
-        match server.dialect.set_identity(table, identity.next, !found.exists)? {
+        match server.dialect.set_identity(table, identity, !found.exists)? {
             Some(sql) => self.execute(server, &sql, true),
             None => {
                 self.left_out
@@ -188,32 +185,20 @@ impl Run<'_> {
     /// The target's table, if it is there.
     fn counterpart(&self, at: usize) -> Result<Option<Described>> {
         let table = &self.plan.tables[at].table;
-        Ok(match &self.request.target {
-            Place::Store(path) => Some(Described::new(Database::existing(path, &table.name)?.1.table, 0)),
-            Place::Live(server) => RemoteTable::find(server, &table.name)?.map(|own| Described {
-                sql: own.sql.clone(),
-                ..Described::new(Table::new(table.name.clone(), own.columns()), 0)
-            }),
-            Place::Files(path) => {
-                let file = Some(path.join(folder::file_name(at, self.request.format))).filter(|file| file.exists());
-                file.map(|file| Described { sql: file.to_string_lossy().into(), ..Described::new(table.clone(), 0) })
-            }
-        })
+        let Place::Files(path) = &self.request.target else { return self.request.target.find(&table.name) };
+        let file = Some(path.join(folder::file_name(at, self.request.format))).filter(|file| file.exists());
+        Ok(file.map(|file| Described { sql: file.to_string_lossy().into(), ..Described::new(table.clone(), 0) }))
     }
 
     /// Whether an earlier run has committed a table's rows, and died before it could say so. Replacing them again does no harm.
     fn has_arrived(&self, at: usize) -> Result<bool> {
         let (target, found) = (&self.request.target, &self.plan.tables[at].found);
-        if self.plan.journal.found.is_empty()
-            || self.request.existing == Existing::Replace && (found.exists || matches!(target, Place::Files(_)))
-        {
+        if !self.plan.journal.resumes || found.is_replaced() || matches!(target, Place::Files(_)) {
             return Ok(false);
         }
-        Ok(match (self.counterpart(at)?, target) {
-            (None, _) => false,
-            (Some(own), Place::Store(path)) => Database::existing(path, &own.table.name)?.1.rows() != found.kept.rows,
-            (Some(own), _) => !found.exists || target.count(&own, None)? != Some(found.kept.rows),
-        })
+        let Some(own) = self.counterpart(at)? else { return Ok(false) };
+        // A live table appears only with its rows.
+        Ok(!found.exists && matches!(target, Place::Live(_)) || target.rows(&own)? != found.kept.rows)
     }
 
     fn threads(&self, moved: &Moved) -> usize {
@@ -222,7 +207,7 @@ impl Run<'_> {
     }
 
     fn load(&self, at: usize, progress: &Progress) -> Result<()> {
-        let (MoveRequest { source, target, choice, languages, existing, format, .. }, moved) =
+        let (MoveRequest { source, target, choice, languages, format, .. }, moved) =
             (self.request, &self.plan.tables[at]);
         let (resources, mut table) =
             (Resources { parallel: self.threads(moved), ..self.resources }, moved.table.clone());
@@ -239,7 +224,11 @@ impl Run<'_> {
                 Destination::Live(
                     server.clone(),
                     name,
-                    Writing { load: Some(Db2Load { messages, ..Db2Load::default() }), ..Writing::default() },
+                    Writing {
+                        may_cascade: true,
+                        load: Some(Db2Load { messages, ..Db2Load::default() }),
+                        ..Writing::default()
+                    },
                 )
             }
             Place::Files(path) => {
@@ -257,7 +246,7 @@ impl Run<'_> {
             }
         };
         let mut request = LoadRequest::new(database, into, folder::options(Format::Csv)?, resources, languages.compile);
-        request.replace = *existing == Existing::Replace && moved.found.exists || matches!(target, Place::Files(_));
+        request.replace = moved.found.is_replaced() || matches!(target, Place::Files(_));
         (request.checking, request.lenient) = (Checking::Later, Some(false));
         request.max_rejects = (!moved.found.exists).then_some(RejectLimit::Percent(100.0));
 

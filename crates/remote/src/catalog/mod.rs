@@ -4,7 +4,9 @@ mod odbc;
 mod pending;
 mod postgres;
 
-use longshore_core::{Column, ColumnDefault, DEFAULT_SCHEMA, Name, Native, Result, Table, TableName};
+use longshore_core::{
+    Column, ColumnDefault, ColumnType, DEFAULT_SCHEMA, Identity, Name, Native, Result, Table, TableName,
+};
 use longshore_formats::text::read_value;
 
 pub use self::pending::Pending;
@@ -26,8 +28,19 @@ pub struct Described {
     pub indexes: Vec<Index>,
     /// The defaults that only PostgreSQL understands, each with the name of its column.
     pub native_defaults: Vec<(Name, String)>,
-    /// The name of each foreign key as SQL has it, and its definition in PostgreSQL's words.
-    pub native_foreign_keys: Vec<(String, String)>,
+    /// Whether row-level security keeps rows from this user.
+    pub hides_rows: bool,
+}
+
+/// A sequence of PostgreSQL.
+#[derive(Clone, Debug)]
+pub struct Sequence {
+    /// Its name.
+    pub name: TableName,
+    /// The type of its numbers.
+    pub ty: String,
+    /// Its bounds, its step and its position.
+    pub numbers: Identity,
 }
 
 /// An index.
@@ -48,8 +61,8 @@ pub struct Index {
 pub struct Inventory {
     /// The tables.
     pub tables: Vec<Described>,
-    /// The sequences that belong to no column, each with PostgreSQL's options for it.
-    pub sequences: Vec<(TableName, String)>,
+    /// The sequences that are not their identities.
+    pub sequences: Vec<Sequence>,
     /// What else their schemas have, and what their definitions do not say.
     pub others: Vec<String>,
 }
@@ -60,8 +73,14 @@ pub type Wanted<'a> = &'a dyn Fn(&TableName) -> bool;
 impl Described {
     /// A table of which no more is known.
     pub fn new(table: Table, bytes: u64) -> Self {
-        let (sql, natives, indexes, native_defaults, native_foreign_keys) = Default::default();
-        Self { table, sql, natives, bytes, indexes, native_defaults, native_foreign_keys }
+        let (sql, natives, indexes, native_defaults) = Default::default();
+        Self { table, sql, natives, bytes, indexes, native_defaults, hides_rows: false }
+    }
+
+    /// The list that selects its columns, of which the hidden ones are the last.
+    pub fn select_list(&self, dialect: Dialect) -> String {
+        let hidden = self.table.columns.iter().filter(|column| column.hidden);
+        dialect.select_list(&self.sql, hidden.map(|column| dialect.label(&column.name)))
     }
 }
 
@@ -88,10 +107,13 @@ fn table_name(dialect: Dialect, schema: &str, name: &str) -> TableName {
 
 /// A default that is the current time or a constant of the column's type, perhaps with a cast after it.
 fn default_of(column: &Column, sql: &str) -> Option<ColumnDefault> {
-    let upper = sql.to_uppercase().replace(' ', "_");
-    if column.ty.is_moment()
-        && ["NOW()", "CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP", "LOCALTIMESTAMP"].contains(&&*upper)
-    {
+    let is_now = match &*sql.to_uppercase().replace(' ', "_") {
+        "CURRENT_DATE" => column.ty == ColumnType::Date,
+        "CURRENT_TIME" => column.ty == ColumnType::Time,
+        "NOW()" | "CURRENT_TIMESTAMP" | "LOCALTIMESTAMP" => column.ty.is_moment(),
+        _ => false,
+    };
+    if is_now {
         return Some(ColumnDefault::Now);
     }
     let constant = sql.rsplit_once("::").filter(|(_, ty)| !ty.contains('\'')).map_or(sql, |(constant, _)| constant);

@@ -16,6 +16,8 @@ struct Db2Queries {
     /// The names of the constraints that are NOT ENFORCED.
     not_enforced: &'static str,
     triggers: &'static str,
+    /// The columns that are IMPLICITLY HIDDEN, without Db2's own.
+    hidden: &'static str,
 }
 
 const DB2: Db2Queries = Db2Queries {
@@ -24,12 +26,14 @@ const DB2: Db2Queries = Db2Queries {
                ON I.TABSCHEMA = C.TABSCHEMA AND I.TABNAME = C.TABNAME AND I.COLNAME = C.COLNAME WHERE C.TABSCHEMA = ? AND C.TABNAME = ?",
     not_enforced: "SELECT CONSTNAME FROM SYSCAT.TABCONST WHERE ENFORCED = 'N' AND TABSCHEMA = ? AND TABNAME = ?",
     triggers: "SELECT TRIGNAME FROM SYSCAT.TRIGGERS WHERE TABSCHEMA = ? AND TABNAME = ?",
+    hidden: "SELECT COLNAME FROM SYSCAT.COLUMNS WHERE HIDDEN = 'I' AND TABSCHEMA = ? AND TABNAME = ? ORDER BY COLNO",
 };
 const DB2_ZOS: Db2Queries = Db2Queries {
     checks: "SELECT CHECKNAME, CHECKCONDITION FROM SYSIBM.SYSCHECKS WHERE TBOWNER = ? AND TBNAME = ?",
     identity: "SELECT NAME, CASE DEFAULT WHEN 'I' THEN 'A' ELSE 'D' END, 1, 1 FROM SYSIBM.SYSCOLUMNS WHERE DEFAULT IN ('I', 'J') AND TBCREATOR = ? AND TBNAME = ?",
     not_enforced: "SELECT RELNAME FROM SYSIBM.SYSRELS WHERE ENFORCED = 'N' AND CREATOR = ? AND TBNAME = ?",
     triggers: "SELECT DISTINCT NAME FROM SYSIBM.SYSTRIGGERS WHERE TBOWNER = ? AND TBNAME = ?",
+    hidden: "SELECT NAME FROM SYSIBM.SYSCOLUMNS WHERE HIDDEN = 'P' AND NAME NOT LIKE 'DB2_GENERATED_%' AND TBCREATOR = ? AND TBNAME = ? ORDER BY COLNO",
 };
 const DB2_I: Db2Queries = Db2Queries {
     checks: "SELECT C.CONSTRAINT_NAME, K.CHECK_CLAUSE FROM QSYS2.SYSCST C JOIN QSYS2.SYSCHKCST K
@@ -38,6 +42,7 @@ const DB2_I: Db2Queries = Db2Queries {
                WHERE IS_IDENTITY = 'YES' AND TABLE_SCHEMA = ? AND TABLE_NAME = ?",
     not_enforced: "SELECT CONSTRAINT_NAME FROM QSYS2.SYSCST WHERE ENABLED = 'NO' AND TABLE_SCHEMA = ? AND TABLE_NAME = ?",
     triggers: "SELECT TRIGGER_NAME FROM QSYS2.SYSTRIGGERS WHERE EVENT_OBJECT_SCHEMA = ? AND EVENT_OBJECT_TABLE = ?",
+    hidden: "SELECT COLUMN_NAME FROM QSYS2.SYSCOLUMNS WHERE HIDDEN = 'P' AND TABLE_SCHEMA = ? AND TABLE_NAME = ? ORDER BY ORDINAL_POSITION",
 };
 
 pub fn read(connection: &mut dyn Connection, is_wanted: Wanted) -> Result<Inventory> {
@@ -75,7 +80,22 @@ fn grouped(mut rows: Vec<Row>, group: impl Fn(&Row) -> String, order: usize) -> 
 fn describe(connection: &mut dyn Connection, schema: &str, label: &str, others: &mut Vec<String>) -> Result<Described> {
     let dialect = connection.dialect();
     let sql = dialect.labelled(schema, label);
-    let fields = connection.describe(&format!("SELECT * FROM {sql}"))?;
+    let queries = match dialect {
+        Dialect::Db2 => Some(DB2),
+        Dialect::Db2Zos => Some(DB2_ZOS),
+        Dialect::Db2i => Some(DB2_I),
+        _ => None,
+    };
+    let ask = |connection: &mut dyn Connection, others: &mut Vec<String>, query: &str, what: &str| {
+        let unread =
+            |error: &_| others.push(format!("any {what} of table {sql}, as the catalog cannot be read: {error}"));
+        connection.query(query, &[schema, label]).inspect_err(unread).unwrap_or_default()
+    };
+    let hidden = queries.as_ref().map(|queries| ask(connection, others, queries.hidden, "hidden columns"));
+    let hidden = Vec::from_iter(hidden.into_iter().flatten().flatten().flatten());
+    let mut fields =
+        connection.describe(&format!("SELECT {} FROM {sql}", dialect.select_list(&sql, hidden.iter().cloned())))?;
+    fields.iter_mut().for_each(|field| field.column.hidden = hidden.contains(&field.label));
     let (mut table, mut indexes) = (Table::new(table_name(dialect, schema, label), columns_of(&fields)), Vec::new());
     let position = |label: &str| fields.iter().position(|field| field.label == label);
     let positions =
@@ -126,18 +146,9 @@ fn describe(connection: &mut dyn Connection, schema: &str, label: &str, others: 
             enforced: true,
         });
     }
-    if let Some((_, queries)) = [(Dialect::Db2, DB2), (Dialect::Db2Zos, DB2_ZOS), (Dialect::Db2i, DB2_I)]
-        .into_iter()
-        .find(|(own, _)| *own == dialect)
-    {
+    if let Some(queries) = queries {
         let name = table.name.clone();
-        let mut ask = |query: &str, what: &str| {
-            let unread = |error| {
-                (others.push(format!("any {what} of table {name}, as the catalog cannot be read: {error}")), Vec::new())
-                    .1
-            };
-            connection.query(query, &[schema, label]).unwrap_or_else(unread)
-        };
+        let mut ask = |query: &str, what: &str| ask(connection, others, query, what);
         for [name, condition] in ask(queries.checks, "checks").iter().map(cells) {
             table.checks.push(Check { name: named(name), condition: condition.into(), enforced: true });
         }

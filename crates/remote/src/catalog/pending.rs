@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use longshore_core::{Error, Result, TableName};
 
-use super::{cells, table_name};
-use crate::connection::Connection;
+use crate::connection::{Connection, cells};
 use crate::{Dialect, Server};
 
 const POSTGRES_TABLES: &str = "
-    SELECT nspname, relname, greatest(reltuples, 0)::bigint FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    SELECT nspname, relname, greatest(reltuples, 0)::bigint, pg_table_is_visible(c.oid)::int
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
     WHERE EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND NOT convalidated) ORDER BY 1, 2";
 /// Each with the query for the keys of the rows that violate it.
 const POSTGRES_CONSTRAINTS: &str = "
@@ -22,7 +22,7 @@ const POSTGRES_CONSTRAINTS: &str = "
     ELSE (SELECT format('SELECT row(%s)::text FROM %s WHERE NOT (%s)', string_agg(quote_ident(attname), ', '), conrelid::regclass, pg_get_expr(conbin, conrelid))
         FROM pg_attribute WHERE attrelid = conrelid AND attnum = ANY (conkey)) END
     FROM pg_constraint WHERE conrelid = to_regclass(?) AND NOT convalidated ORDER BY oid";
-const DB2_TABLES: &str = "SELECT TABSCHEMA, TABNAME, CARD FROM SYSCAT.TABLES WHERE STATUS = 'C' ORDER BY 1, 2";
+const DB2_TABLES: &str = "SELECT TABSCHEMA, TABNAME, CARD, CASE WHEN TABSCHEMA = CURRENT SCHEMA THEN 1 ELSE 0 END FROM SYSCAT.TABLES WHERE STATUS = 'C' ORDER BY 1, 2";
 const DB2_REFERENCES: &str = "SELECT TABSCHEMA, TABNAME, REFTABSCHEMA, REFTABNAME FROM SYSCAT.REFERENCES";
 
 /// A check joins in this memory, and compiling it takes longer than that saves. What a DBA has set stays.
@@ -34,6 +34,8 @@ const POSTGRES_TUNING: &str =
 pub struct Pending {
     /// Its name.
     pub name: TableName,
+    /// Whether that means it also without the schema.
+    pub is_visible: bool,
     /// Its rows, roughly.
     pub rows: u64,
     /// The positions, in the same list, of the tables that must be checked before it or with it.
@@ -76,17 +78,21 @@ impl Server {
                 Err(Error::refused("constraints can be checked in PostgreSQL, and in Db2 for Linux, Unix and Windows"))
             }
         })?;
-        for [schema, name, rows] in listed.iter().map(cells) {
+        let named = |schema: &str, name: &str| TableName {
+            schema: dialect.name_of(schema.trim_end()),
+            name: dialect.name_of(name),
+        };
+        for [schema, name, rows, is_visible] in listed.iter().map(cells) {
             tables.push(Pending {
-                name: table_name(dialect, schema.trim_end(), name),
+                name: named(schema, name),
+                is_visible: is_visible == "1",
                 rows: rows.parse().unwrap_or(0),
                 parents: Vec::new(),
             });
         }
         let positions: HashMap<_, _> = tables.iter().map(|table| table.name.identity()).zip(0..).collect();
         for [schema, name, parent_schema, parent] in references.iter().map(cells) {
-            let position =
-                |schema: &str, name| positions.get(&table_name(dialect, schema.trim_end(), name).identity()).copied();
+            let position = |schema: &str, name| positions.get(&named(schema, name).identity()).copied();
             position(schema, name)
                 .zip(position(parent_schema, parent))
                 .inspect(|&(child, parent): &(usize, usize)| tables[child].parents.push(parent));

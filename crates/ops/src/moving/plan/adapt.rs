@@ -29,6 +29,9 @@ impl Plan {
             if table.partitioning.take_if(|_| !matches!(request.target, Place::Store(_))).is_some() {
                 leave_out("PARTITION BY RANGE".into());
             }
+            if table.distribution.take_if(|_| !matches!(request.target, Place::Store(_))).is_some() {
+                leave_out("DISTRIBUTE BY".into());
+            }
             table.foreign_keys.retain_mut(|key| {
                 let parent = find(&key.parent).map(|at| &originals[at]);
                 let fault = match parent.map(|parent| Reference::new(&own, key, parent)) {

@@ -7,7 +7,7 @@ mod survey;
 
 use longshore_core::{Error, Result, Table};
 use longshore_pipeline::Step;
-use longshore_remote::Described;
+use longshore_remote::{Described, Sequence};
 
 use super::journal::{Found, Journal};
 use super::names::finder;
@@ -65,8 +65,14 @@ impl Plan {
     /// Reads both catalogs, and refuses what could not be moved.
     pub fn new(request: &MoveRequest) -> Result<Self> {
         let MoveRequest { source, target, choice, languages, .. } = request;
-        let inventory = source.inventory(&|name| choice.has(name), *languages)?;
-        choice.check(inventory.tables.iter().map(|described| &described.table.name))?;
+        let inventory = choice.apply(source, *languages)?;
+        let is_partial = |own: &&Described| own.hides_rows && choice.condition(&own.table.name).is_none();
+        if let Some(Described { table: Table { name, .. }, .. }) = inventory.tables.iter().find(is_partial) {
+            return Err(Error::refused(format!(
+                "row-level security may hide rows of table {name} from this user; connect as one with BYPASSRLS, or take the visible rows with --where '{}:true'",
+                name.name.spelling()
+            )));
+        }
         let moved = |source: Described| {
             let table = Table { name: choice.target_name(&source.table.name), ..source.table.clone() };
             Moved { source, table, found: Found::default() }
@@ -77,7 +83,11 @@ impl Plan {
             }
             live => live.name(),
         };
-        if absolute(source) == absolute(target)
+        let real = |place: &Place| match place {
+            Place::Store(path) | Place::Files(path) => path.canonicalize().unwrap_or_else(|_| path.clone()),
+            Place::Live(_) => place.name().into(),
+        };
+        if real(source) == real(target)
             && inventory.tables.iter().any(|own| choice.target_name(&own.table.name).is_same(&own.table.name))
         {
             return Err(Error::usage("the target is the source; name another, or give --rename-schema"));
@@ -94,11 +104,12 @@ impl Plan {
         };
         plan.adapt(request)?;
         plan.survey(request)?;
-        let sequences = inventory.sequences.iter().map(|(name, options)| (choice.target_name(name), options));
+        let sequences =
+            inventory.sequences.into_iter().map(|own| Sequence { name: choice.target_name(&own.name), ..own });
         match target {
             Place::Live(server) => plan.for_server(server, sequences.collect(), request)?,
             _ => {
-                plan.left_out.extend(sequences.map(|(name, _)| format!("sequence {name}")));
+                plan.left_out.extend(sequences.map(|own| format!("sequence {}", own.name)));
                 plan.for_folder(request);
             }
         }
@@ -113,13 +124,14 @@ impl Plan {
         self.steps.len() - 1
     }
 
-    /// The positions of each table's parents.
+    /// The positions of each table's parents. One that a live target already has keeps its own.
     fn parents(&self) -> Vec<Vec<usize>> {
         let find = finder(self.tables.iter().map(|moved| &moved.table.name));
-        self.tables
-            .iter()
-            .map(|moved| moved.table.enforced_foreign_keys().filter_map(|key| find(&key.parent)).collect())
-            .collect()
+        let parents = |Moved { table, found, .. }: &Moved| match &found.parents {
+            Some(parents) => parents.iter().filter_map(&find).collect(),
+            None => table.enforced_foreign_keys().filter_map(|key| find(&key.parent)).collect(),
+        };
+        self.tables.iter().map(parents).collect()
     }
 
     fn add_verifying(&mut self, after: &[usize], request: &MoveRequest) {

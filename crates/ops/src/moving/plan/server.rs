@@ -1,7 +1,7 @@
 //! The steps for a live target.
 
-use longshore_core::{Result, TableName};
-use longshore_remote::{Dialect, Server};
+use longshore_core::Result;
+use longshore_remote::{Dialect, Sequence, Server};
 
 use super::adapt::changed;
 use super::{Moved, Plan, Work};
@@ -23,35 +23,29 @@ impl Plan {
     pub(super) fn for_server(
         &mut self,
         server: &Server,
-        sequences: Vec<(TableName, &String)>,
+        sequences: Vec<Sequence>,
         request: &MoveRequest,
     ) -> Result<()> {
         let (dialect, parents) = (server.dialect, self.parents());
         let mut first = Vec::from_iter(
             self.tables.iter().flat_map(|moved| &moved.found.foreign_keys).map(|(drop, _)| (drop.clone(), false)),
         );
-        for (name, options) in sequences {
-            match dialect.add_sequence(&name, options)? {
+        for sequence in sequences {
+            match dialect.add_sequence(&sequence)? {
                 Some(sql) => first.push((sql, true)),
-                None => self.left_out.push(format!("sequence {name}")),
+                None => self.left_out.push(format!("sequence {}", sequence.name)),
             }
         }
         let first = Vec::from_iter(self.add_statements("prepare", &[], first, Vec::new()));
-        let (mut loads, mut keyed) = (vec![0; self.tables.len()], vec![0; self.tables.len()]);
+        let (mut loads, mut keyed) = (vec![None; self.tables.len()], vec![0; self.tables.len()]);
         // Where foreign keys stay in force, parents are loaded first.
         for at in components(&Vec::from_iter(parents.iter().map(Vec::as_slice))).concat() {
             let waits = self.tables[at].found.exists && dialect != Dialect::Postgres;
-            let loaded = parents[at].iter().filter(|&&parent| {
-                waits
-                    && self
-                        .planned
-                        .get(loads[parent])
-                        .is_some_and(|step| matches!(step.work, Work::Load(own) if own == parent))
-            });
-            let needs = first.iter().copied().chain(loaded.map(|&parent| loads[parent])).collect();
-            loads[at] = self.add("load", &[at], Work::Load(at), needs);
+            let earlier = parents[at].iter().filter_map(|&parent| loads[parent]).filter(|_| waits);
+            let load = self.add("load", &[at], Work::Load(at), first.iter().copied().chain(earlier).collect());
+            loads[at] = Some(load);
             let keys = self.define(server, at)?;
-            keyed[at] = self.add_statements("keys", &[at], keys, vec![loads[at]]).unwrap_or(loads[at]);
+            keyed[at] = self.add_statements("keys", &[at], keys, vec![load]).unwrap_or(load);
         }
         for at in 0..self.tables.len() {
             let (rules, mut last) = (self.rules(dialect, at)?, keyed[at]);
@@ -66,7 +60,7 @@ impl Plan {
             let analyze = Vec::from_iter(dialect.analyze(&self.tables[at].table.name)?.map(|sql| (sql, true)));
             (!analyze.is_empty()).then(|| self.add("statistics", &[at], Work::Statements(analyze), vec![last]));
         }
-        self.add_verifying(&loads, request);
+        self.add_verifying(&Vec::from_iter(loads.into_iter().flatten()), request);
         Ok(())
     }
 
@@ -101,6 +95,8 @@ impl Plan {
     fn rules(&mut self, dialect: Dialect, at: usize) -> Result<Vec<(String, bool)>> {
         let Moved { source, table, found } = &self.tables[at];
         let mut statements = Vec::from_iter(found.foreign_keys.iter().map(|(_, add)| (add.clone(), false)));
+        // What such a key refers to may be gone by now.
+        statements.extend(found.still_dropped.iter().map(|(_, add)| (add.clone(), true)));
         let keys = table.foreign_keys.iter().map(|key| (dialect.add_foreign_key(table, key), false));
         let checks = table.checks.iter().map(|check| (dialect.add_check(table, check), true));
         for ((sql, is_optional), rule) in keys.chain(checks).zip(table.rules()).filter(|_| !found.exists) {
