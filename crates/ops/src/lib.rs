@@ -12,6 +12,7 @@ pub mod moving;
 mod resources;
 pub mod status;
 mod tasks;
+mod turns;
 
 pub use backup::back_up;
 pub use batches::cursor_of;

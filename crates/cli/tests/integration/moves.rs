@@ -239,3 +239,13 @@ fn resuming_does_not_take_tables_that_are_gone_for_done() {
     std::fs::remove_dir_all(scratch.path("copy")).unwrap();
     run(&scratch, "move", ends, &["--resume", "--no-verify"]).exits(0).says("Moved 1 row");
 }
+
+#[test]
+fn a_files_rows_keep_their_order() {
+    let scratch = Scratch::new();
+    std::fs::create_dir(scratch.path("files")).unwrap();
+    scratch.write("files/t.sql", "CREATE TABLE t (n INT, s VARCHAR(2000))");
+    scratch.write("files/t.del", lines(0..30_000, |n| format!("{n},{}", "x".repeat(2000))));
+    run(&scratch, "move", ["files", "longshore.db"], &["--parallel", "8", "--no-verify"]).exits(0);
+    assert!(scratch.sql("SELECT n FROM t") == lines(0..30_000, |n| n.to_string()));
+}

@@ -10,12 +10,13 @@ use longshore_formats::{LoadSource, Rules};
 use longshore_pipeline::Counts;
 use longshore_remote::{Dialect, RemoteTable, Server, Sink, Writing};
 use longshore_store::Database;
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 
 use super::rejects::Rejects;
 use super::restart::Points;
 use super::{Job, LoadReport, TableReport};
 use crate::batches::{IndexedBatches, joined};
+use crate::turns::Turns;
 
 /// So many rows that lack a parent are tried again at the end, as it may have come after them.
 const MOST_WAITING: usize = 1 << 18;
@@ -31,8 +32,7 @@ struct LiveTarget<'a> {
     intakes: Vec<Intake>,
     /// For each column, whether the server's type is the source's own.
     is_native: Vec<bool>,
-    /// The number of the batch whose turn it is, where they must go in order.
-    turn: (Mutex<u64>, Condvar),
+    turns: Turns,
     outcome: Mutex<Outcome<'a>>,
 }
 
@@ -98,7 +98,7 @@ impl LiveTarget<'_> {
         outcome.rejects.keep(&rejects)
     }
 
-    /// Tries the waiting rows again, the last first, for as long as any finds its parent.
+    /// Tries the waiting rows again, for as long as any finds its parent.
     fn retry(&self) -> Result<()> {
         let mut before = usize::MAX;
         loop {
@@ -130,16 +130,8 @@ impl Writer for &LiveTarget<'_> {
     fn write(&mut self, decoded: &Decoded, place: &Place) -> Result<()> {
         let records = (0..decoded.batch.rows).map(|row| place.records.of(row)).collect();
         let rows = Numbered(decoded.batch.clone(), records, decoded.lacking.clone());
-        if self.sink.is_parallel {
-            return self.send(&rows, true);
-        }
-        let mut turn = self.turn.0.lock();
-        self.turn.1.wait_while(&mut turn, |turn| *turn < place.sequence);
-        let outcome = if *turn == place.sequence { self.send(&rows, true) } else { Ok(()) };
-        // After a failure no batch has a turn.
-        *turn = if outcome.is_ok() { turn.saturating_add(1) } else { u64::MAX };
-        self.turn.1.notify_all();
-        outcome
+        let send = || self.send(&rows, true);
+        if self.sink.is_parallel { send() } else { self.turns.take(place, send) }
     }
 }
 
@@ -215,7 +207,7 @@ impl Job<'_> {
             table,
             intakes,
             is_native,
-            turn: Default::default(),
+            turns: Turns::default(),
             outcome: Mutex::new(outcome),
         };
         self.progress.begin(Phase::Load);

@@ -14,6 +14,7 @@ use longshore_store::Database;
 
 use super::{Languages, folder};
 use crate::cursor_of;
+use crate::turns::Turns;
 
 /// A database, or a folder of files.
 #[derive(Clone, Debug)]
@@ -29,8 +30,8 @@ pub enum Place {
 /// Takes the records of a file that are no rows of its table.
 pub type OnRejects = Box<dyn FnMut(&[Reject]) -> Result<()> + Send>;
 
-/// Passes batches to whoever reads a cursor. `None` says that there are no more.
-struct Channel(mpsc::SyncSender<Result<Option<Batch>>>);
+/// Passes batches, in their order, to whoever reads a cursor. `None` says that there are no more.
+struct Channel(mpsc::SyncSender<Result<Option<Batch>>>, Turns);
 
 impl Target for Channel {
     fn writer(&self) -> Result<Box<dyn Writer + '_>> {
@@ -39,8 +40,9 @@ impl Target for Channel {
 }
 
 impl Writer for &Channel {
-    fn write(&mut self, decoded: &Decoded, _: &Position) -> Result<()> {
-        self.0.send(Ok(Some(decoded.batch.clone()))).map_err(|_| Error::refused("nobody wants the rows"))
+    fn write(&mut self, decoded: &Decoded, place: &Position) -> Result<()> {
+        let send = || self.0.send(Ok(Some(decoded.batch.clone())));
+        self.1.take(place, || send().map_err(|_| Error::refused("nobody wants the rows")))
     }
 }
 
@@ -137,7 +139,7 @@ impl Place {
                 let ((inputs, format), (sender, batches)) = (folder::inputs(table), mpsc::sync_channel(threads));
                 let source = LoadSource::open(inputs, folder::options(format)?, &[Some(&own.columns)])?;
                 let stream = move || {
-                    let channel = Channel(sender);
+                    let channel = Channel(sender, Turns::default());
                     let counts = longshore_pipeline::run(
                         source.source(),
                         &channel,
