@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use indicatif::{HumanCount, MultiProgress, ProgressBar, ProgressStyle};
 use longshore_core::{Progress, Result};
-use longshore_ops::moving::{MoveReport, MoveRequest, Plan};
+use longshore_ops::moving::{MoveReport, MoveRequest, Plan, StepEvent};
 
 use crate::output;
 
@@ -15,20 +15,18 @@ const MEASURED: &str = "{prefix:36!} [{bar:20}] {percent:>3}% {eta:>4} left  {wi
 const ENDLESS: &str = "{prefix:36!} {spinner} {elapsed:>4}  {wide_msg}";
 
 pub fn run(plan: &mut Plan, request: &MoveRequest) -> Result<MoveReport> {
-    let labels = Vec::from_iter(
-        plan.planned.iter().map(|step| output::harmless(format!("{} {}", step.kind, step.subject).trim_end())),
-    );
+    let labels = Vec::from_iter(plan.planned.iter().map(|step| output::harmless(&step.label())));
     let (bars, running) = (MultiProgress::new(), Mutex::new(HashMap::<usize, (ProgressBar, Arc<Progress>)>::new()));
     let running = || running.lock().unwrap_or_else(PoisonError::into_inner);
     let style = |template| {
         ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ")
     };
-    let on_step = |step: usize, event: Result<&Arc<Progress>, &Result<()>>| match event {
-        Ok(progress) => {
+    let on_step = |step: usize, event: StepEvent| match event {
+        StepEvent::Started(progress) => {
             let bar = ProgressBar::no_length().with_style(style(ENDLESS)).with_prefix(labels[step].clone());
             running().insert(step, (bars.add(bar), progress.clone()));
         }
-        Err(outcome) => {
+        StepEvent::Ended(outcome) => {
             let Some((bar, _)) = running().remove(&step) else { return };
             bar.finish_and_clear();
             bars.remove(&bar);
@@ -60,6 +58,6 @@ pub fn run(plan: &mut Plan, request: &MoveRequest) -> Result<MoveReport> {
             }
         });
         let _working = working;
-        plan.run(request, &on_step)
+        plan.run(request, on_step)
     })
 }

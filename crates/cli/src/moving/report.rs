@@ -27,9 +27,7 @@ fn section(title: &str, items: impl IntoIterator<Item = String>) -> Vec<String> 
 pub fn dry_run(plan: &Plan) -> Vec<String> {
     let step = |(at, step): (usize, &Planned)| {
         let needs = Vec::from_iter(plan.steps[at].needs.iter().map(|need| (need + 1).to_string())).join(", ");
-        format!("{} {} {}", at + 1, step.kind, step.subject).trim_end().to_owned()
-            + if needs.is_empty() { "" } else { ", after " }
-            + &needs
+        format!("{} {}{}{needs}", at + 1, step.label(), if needs.is_empty() { "" } else { ", after " })
     };
     let definitions =
         plan.definitions.iter().flat_map(|sql| Vec::from_iter(format!("{sql};").lines().map(String::from)));
@@ -70,7 +68,7 @@ impl Report<'_> {
     }
 
     pub fn label(&self, step: usize) -> String {
-        format!("{} {}", self.plan.planned[step].kind, self.plan.planned[step].subject).trim_end().into()
+        self.plan.planned[step].label()
     }
 
     /// Each step that has failed or never started, with the reason.

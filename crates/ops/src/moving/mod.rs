@@ -27,7 +27,7 @@ pub use self::compare::Comparison;
 use self::names::{finder, folded};
 pub use self::place::Place;
 pub use self::plan::{Moved, Plan, Planned};
-pub use self::run::{MoveReport, TableMoved};
+pub use self::run::{MoveReport, StepEvent, TableMoved};
 use crate::Resources;
 
 /// What a move needs of SQL, which a crate above this one provides.

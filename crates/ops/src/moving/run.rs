@@ -55,8 +55,14 @@ pub struct MoveReport {
     pub left_out: Vec<String>,
 }
 
-/// Is told that a step starts, with its progress, and that it has ended.
-pub type OnStep<'a> = &'a (dyn Fn(usize, Result<&Arc<Progress>, &Result<()>>) + Sync);
+/// What happens to a step.
+#[derive(Clone, Copy)]
+pub enum StepEvent<'a> {
+    /// It starts, and this will show how far it is.
+    Started(&'a Arc<Progress>),
+    /// It has ended.
+    Ended(&'a Result<()>),
+}
 
 struct Run<'a> {
     plan: &'a Plan,
@@ -70,7 +76,7 @@ struct Run<'a> {
 
 impl Plan {
     /// Runs the steps. A failure stops only those that need what has failed.
-    pub fn run(&mut self, request: &MoveRequest, on_step: OnStep) -> Result<MoveReport> {
+    pub fn run(&mut self, request: &MoveRequest, on_step: impl Fn(usize, StepEvent) + Sync) -> Result<MoveReport> {
         self.journal
             .begin(self.tables.iter().map(|moved| (moved.table.name.delimited(), moved.found.clone())).collect())?;
         if let Place::Live(server) = &request.source {
@@ -87,9 +93,9 @@ impl Plan {
         let run = Run { plan: self, request, tables, left_out, altering, resources };
         let steps = run_steps(&self.steps, workers, |Turn { step, .. }| {
             let progress = Arc::new(Progress::default());
-            on_step(step, Ok(&progress));
+            on_step(step, StepEvent::Started(&progress));
             let outcome = run.step(step, &progress);
-            on_step(step, Err(&outcome));
+            on_step(step, StepEvent::Ended(&outcome));
             (if outcome.is_ok() { Ending::Done } else { Ending::Failed }, outcome)
         });
         Ok(MoveReport {

@@ -44,13 +44,20 @@ pub struct Planned {
     pub(super) work: Work,
 }
 
+impl Planned {
+    /// Its kind and its subject.
+    pub fn label(&self) -> String {
+        format!("{} {}", self.kind, self.subject).trim_end().into()
+    }
+}
+
 /// A move that has changed nothing yet.
 pub struct Plan {
     /// The tables.
     pub tables: Vec<Moved>,
-    /// The steps, and in the same order what each needs.
+    /// The steps.
     pub planned: Vec<Planned>,
-    /// See above.
+    /// What each of those needs and costs.
     pub steps: Vec<Step>,
     /// The statements that define the target's tables.
     pub definitions: Vec<String>,
