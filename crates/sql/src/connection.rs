@@ -51,8 +51,13 @@ impl Connection {
         }
     }
 
-    pub(crate) fn to(name: String, address: Option<Address>) -> Self {
-        Self { named: Some((name, address)), ..Self::default() }
+    pub(crate) fn to(name: String, address: Address) -> Self {
+        Self { named: Some((name, Some(address))), ..Self::default() }
+    }
+
+    /// One that has no database, not even the session's own.
+    pub(crate) fn failed() -> Self {
+        Self { named: Some((String::new(), None)), ..Self::default() }
     }
 }
 

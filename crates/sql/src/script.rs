@@ -106,8 +106,8 @@ impl<'a> Script<'a> {
     }
 
     /// Whether its last statement has its terminator.
-    pub fn is_complete(mut self) -> bool {
-        self.all(|piece| piece.is_ended)
+    pub fn is_complete(&self) -> bool {
+        self.clone().all(|piece| piece.is_ended)
     }
 
     fn pass(&mut self, bytes: usize) {

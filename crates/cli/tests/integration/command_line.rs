@@ -40,7 +40,8 @@ fn a_script_lists_a_schemas_tables_and_copies_each_by_a_cursor() {
         "SQL1024N",
     ]);
     assert!(scratch.read("A.msg").starts_with("SQL3109N  ") && scratch.read("B.msg").contains("SQL3110N  "));
-    scratch.shell("db2 drop db old; db2 connect to old").exits(4).prints(&["DB20000I", "SQL1013N"]);
+    let dropped = "db2 connect to old; db2 drop db old; db2 'create table t (n int)'; db2 connect to old";
+    scratch.shell(dropped).exits(4).prints(&["DB20000I", "SQL1024N", "SQL1013N"]);
     assert!(!scratch.path(".local/share/longshore/old").exists());
 }
 
@@ -95,6 +96,7 @@ fn exit_codes_are_ored_over_a_file_and_flags_combine() {
             "SQL0104N  this is no clause of LOAD that Longshore honours; found statistics on line 1, column 39",
         ),
         ("load from in.del of del modified by fast insert into t", "SQL3016N"),
+        ("load from in.del of del messages ./in.del insert into t", "would add to the input"),
         ("load from none of del insert into t", "SQL2036N"),
         ("load from in.del of del insert into u", "SQL3304N"),
         ("load from in.del of del restart into u", "SQL3304N"),

@@ -53,7 +53,7 @@ pub fn define(creates: bool, mut words: Words, line: u64, session: &mut Session)
     let mut what = format!("{}database {} at line {line}", if creates { "" } else { "DROP of " }, words.peek());
     if session.connects != Connects::Never {
         let is_forgiven = |error: &Error| error.code().is_some_and(|(code, _)| FORGIVEN.contains(&code));
-        match if creates { create(words) } else { destroy(words) } {
+        match if creates { create(words) } else { destroy(words, session) } {
             Err(error) if session.is_forgiving && is_forgiven(&error) => what = format!("{what} ({error})"),
             outcome => return outcome,
         }
@@ -64,7 +64,7 @@ pub fn define(creates: bool, mut words: Words, line: u64, session: &mut Session)
 
 fn connect(mut words: Words, session: &mut Session) -> Result<Outcome> {
     let earlier = session.connection();
-    session.adopt(Connection::to(String::new(), None));
+    session.adopt(Connection::failed());
     let name = words.expect("TO").and_then(|()| words.path())?;
     words.take("IN SHARE MODE");
     let address = Address::parse(&name)?.with_user(credentials(&mut words)?);
@@ -84,8 +84,8 @@ fn connect(mut words: Words, session: &mut Session) -> Result<Outcome> {
         live => live,
     };
     let shown = if name.contains([':', '/']) { address.to_string() } else { name.to_uppercase() };
-    session.adopt(Connection::to(shown, Some(address)));
-    describe(session).inspect_err(|_| session.adopt(Connection::to(String::new(), None)))
+    session.adopt(Connection::to(shown, address));
+    describe(session).inspect_err(|_| session.adopt(Connection::failed()))
 }
 
 pub fn describe(session: &mut Session) -> Result<Outcome> {
@@ -128,12 +128,16 @@ fn create(mut words: Words) -> Result<Outcome> {
     Ok(Outcome::Command("CREATE DATABASE", Some(format!("Created database {alias} in {}", folder.display()))))
 }
 
-fn destroy(mut words: Words) -> Result<Outcome> {
+fn destroy(mut words: Words, session: &mut Session) -> Result<Outcome> {
     let alias = words.name().and_then(|name| words.end().map(|()| name.spelling().to_owned()))?;
     Aliases::change(|aliases| {
         let address = aliases.find(&alias).ok_or_else(|| Aliases::missing(&alias))?;
         Database::open(address.folder()?)?.map_or(Ok(()), Database::destroy).and_then(|()| aliases.remove(&alias))
     })?;
+    // The next CREATE on a connection to it would make its folder again.
+    if session.connection.is_open() && !session.is_live() && Database::open(&session.database)?.is_none() {
+        session.adopt(Connection::failed());
+    }
     Ok(Outcome::Command("DROP DATABASE", Some(format!("Dropped database {alias}"))))
 }
 

@@ -314,7 +314,7 @@ pub fn load(utility: &'static str, mut words: Words, session: &mut Session) -> R
     words.take("CLIENT");
     let (cursor, files, format) = words.expect("FROM").and_then(|()| source(&mut words, session))?;
     let request = LoadRequest {
-        inputs: files.into_iter().map(Location::Path).collect(),
+        inputs: files.iter().cloned().map(Location::Path).collect(),
         checking: if is_import { Checking::Rejecting } else { Checking::Later },
         is_registered: !is_import,
         limit_name: "WARNINGCOUNT",
@@ -347,6 +347,11 @@ pub fn load(utility: &'static str, mut words: Words, session: &mut Session) -> R
     let Some((table, mode)) = clauses.table.take().zip(clauses.mode) else {
         return words.expected(&format!("{}, and INTO a table", MODES[usize::from(is_import)].join(" or ")));
     };
+    if let Some(log) = clauses.messages.as_ref().and_then(|log| log.canonicalize().ok()).filter(|log| log.is_file())
+        && files.iter().any(|file| file.canonicalize().is_ok_and(|file| file == log))
+    {
+        return Err(Error::refused(format!("MESSAGES would add to the input {}; name another file", log.display())));
+    }
     let messages = Messages::open(clauses.messages.as_deref(), session.console)?;
     messages.note(clauses.run(mode, table, session, &messages).map_err(|error| match error.kind() {
         ErrorKind::Io { source, .. } if source.kind() == std::io::ErrorKind::NotFound => error.coded(("SQL2036N", "")),
