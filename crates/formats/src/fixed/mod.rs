@@ -6,7 +6,6 @@
 
 mod asc;
 mod control;
-mod directions;
 mod framing;
 mod layout;
 mod source;
@@ -15,7 +14,7 @@ mod zos;
 
 pub use self::asc::AscOptions;
 pub use self::control::{Control, Mode, without_sequence_numbers};
-pub use self::directions::{Directions, Route, ShareLevel};
 pub use self::framing::Framing;
 pub(crate) use self::source::FixedReader;
 pub(crate) use self::write::FixedWriter;
+pub use self::zos::{Directions, Route, ShareLevel};
