@@ -34,6 +34,12 @@ pub fn identity() -> String {
     let arguments = std::env::args_os().map(|argument| argument.to_string_lossy().into_owned());
     let mut words = Vec::from_iter(arguments.take_while(|argument| !argument.starts_with("--exec")).take(20));
     words.iter_mut().take(1).for_each(|program| *program = program.rsplit('/').next().unwrap_or_default().into());
+    // A blank in a password would end a URL within a command.
+    for argument in &mut words {
+        if argument.split_once("://").is_some_and(|(scheme, _)| !scheme.contains(' ')) {
+            *argument = argument.replace(' ', "%20");
+        }
+    }
     let command = Vec::from_iter(words.iter().flat_map(|argument| argument.split_whitespace())).join(" ");
     format!("process {} ({:.120})", std::process::id(), without_passwords(&command))
 }
