@@ -59,7 +59,8 @@ impl Identity {
     /// Takes the next number, unless they have run out.
     #[inline]
     pub fn take(&mut self) -> Option<i128> {
-        if if self.increment < 0 { self.next < self.least } else { self.next > self.greatest } {
+        let has_run_out = if self.increment < 0 { self.next < self.least } else { self.next > self.greatest };
+        if has_run_out {
             self.next = self.cycles.then_some(if self.increment < 0 { self.greatest } else { self.least })?;
         }
         let number = self.next;
@@ -82,6 +83,17 @@ impl fmt::Display for Generated {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "GENERATED {} ", if self.always { "ALWAYS" } else { "BY DEFAULT" })?;
         match &self.by {
+            Generator::Identity(Identity { next, increment, least, greatest, cycles: true, .. }) => {
+                let start = match (least..=greatest).contains(&next) {
+                    true => next,
+                    false if *increment < 0 => greatest,
+                    false => least,
+                };
+                write!(
+                    f,
+                    "AS IDENTITY (START WITH {start} INCREMENT BY {increment} MINVALUE {least} MAXVALUE {greatest} CYCLE)"
+                )
+            }
             Generator::Identity(Identity { next, increment, .. }) => {
                 write!(f, "AS IDENTITY (START WITH {next} INCREMENT BY {increment})")
             }
