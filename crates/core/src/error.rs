@@ -11,8 +11,15 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure. Its kind is boxed, so that `Result` stays small in hot loops.
 #[derive(Debug, thiserror::Error)]
-#[error("{}", .0.0)]
-pub struct Error(Box<(ErrorKind, Option<SqlCode>, Vec<String>)>);
+#[error("{}", .0.kind)]
+pub struct Error(Box<Details>);
+
+#[derive(Debug)]
+struct Details {
+    kind: ErrorKind,
+    code: Option<SqlCode>,
+    tokens: Vec<String>,
+}
 
 /// Db2's message code for a condition, and its SQLSTATE or nothing.
 pub type SqlCode = (&'static str, &'static str);
@@ -101,29 +108,29 @@ impl Error {
 
     /// Gives it the code that Db2 has for it.
     pub fn coded(mut self, code: SqlCode) -> Self {
-        self.0.1 = Some(code);
+        self.0.code = Some(code);
         self
     }
 
     /// Gives it the names that Db2's message has, in their order, which scripts cut out of it.
     pub fn with_tokens<const N: usize>(mut self, tokens: [String; N]) -> Self {
-        self.0.2 = tokens.into();
+        self.0.tokens = tokens.into();
         self
     }
 
     /// Those names.
     pub fn tokens(&self) -> &[String] {
-        &self.0.2
+        &self.0.tokens
     }
 
     /// That code.
     pub fn code(&self) -> Option<SqlCode> {
-        self.0.1
+        self.0.code
     }
 
     /// Says where a refusal came from.
     pub fn within(mut self, place: impl Display) -> Self {
-        if let ErrorKind::Refused(message) | ErrorKind::Server { message, .. } = &mut self.0.0 {
+        if let ErrorKind::Refused(message) | ErrorKind::Server { message, .. } = &mut self.0.kind {
             *message = format!("{place}: {message}");
         }
         self
@@ -146,13 +153,13 @@ impl Error {
 
     /// What went wrong.
     pub fn kind(&self) -> &ErrorKind {
-        &self.0.0
+        &self.0.kind
     }
 }
 
 impl From<ErrorKind> for Error {
     fn from(kind: ErrorKind) -> Self {
-        Self(Box::new((kind, None, Vec::new())))
+        Self(Box::new(Details { kind, code: None, tokens: Vec::new() }))
     }
 }
 
