@@ -37,6 +37,12 @@ fn file(columns: &str, numbers: &[i64]) -> Vec<u8> {
             ColumnWriter::FixedLenByteArrayColumnWriter(column) => {
                 column.write_batch(&each(numbers, |n| i128::from(n).to_be_bytes().to_vec().into()), present, new_rows)
             }
+            ColumnWriter::FloatColumnWriter(column) => {
+                column.write_batch(&each(numbers, |n| n as f32), present, new_rows)
+            }
+            ColumnWriter::DoubleColumnWriter(column) => {
+                column.write_batch(&each(numbers, |n| n as f64), present, new_rows)
+            }
             _ => unreachable!("no test has such a column"),
         }
         .unwrap();
@@ -69,6 +75,30 @@ fn foreign_types_become_the_types_that_hold_them() {
         "2932896,29328.96,9999-12-31 00:00:00.002932896,1970-01-01 00:48:52.896+00:00,1970-01-01 00:00:00.002932896,9999-12-31,\
          00000000-0000-0000-0000-0000002cc0a0,293289.6\n"
     );
+}
+
+#[test]
+fn an_enum_is_text_and_names_may_differ_only_in_case() {
+    let scratch = Scratch::new();
+    scratch.load(file("required binary a (ENUM); required int32 A;", &[2]), &[]).exits(0);
+    assert_eq!(scratch.sql("SELECT \"A\", \"a\" FROM t"), "2,xx\n");
+}
+
+#[test]
+fn a_binary_column_takes_the_bytes_of_a_uuid() {
+    let scratch = Scratch::with_table("id VARBINARY(40)");
+    scratch.load(file("required fixed_len_byte_array(16) id (UUID);", &[10]), &[]).exits(0);
+    assert_eq!(scratch.rows(), format!("{:032X}\n", 10));
+}
+
+#[test]
+fn a_new_table_does_not_round_the_doubles_of_a_later_file() {
+    let scratch = Scratch::new();
+    scratch.write("single", file("required float x;", &[1]));
+    scratch.write("double", file("required double x;", &[123_456_789]));
+    scratch.run(&["load", "single", "double", "--into", "t"]).exits(4).says("only REAL in single");
+    scratch.run(&["load", "double", "single", "--into", "t"]).exits(0);
+    assert_eq!(scratch.rows(), "123456789.0\n1.0\n");
 }
 
 #[test]

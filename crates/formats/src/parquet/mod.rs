@@ -1,9 +1,11 @@
 //! Apache Parquet, through the `parquet` crate.
 //!
-//! [`types`] maps its columns to ours and back, [`source`] reads bands of columns side by side, and
-//! [`write`] encodes a row group on each worker.
+//! [`types`] maps its columns to ours and back, [`source`] reads each row [`group`] of each [`file`] on all
+//! workers, and [`write`] encodes a row group on each worker.
 
+mod access;
 mod file;
+mod group;
 mod source;
 mod types;
 mod write;

@@ -3,10 +3,11 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use longshore_core::{Batch, Column, Decoded, Error, Result, Source, Split, Table, Values, certain_split};
+use longshore_core::{Batch, Column, ColumnType, Decoded, Error, Result, Source, Split, Table, Values, certain_split};
 use parking_lot::Mutex;
 
-use super::file::{File, Group};
+use super::file::File;
+use super::group::Group;
 use super::types;
 use crate::delimited::{Dialect, RecordWriter};
 use crate::input::{Content, Input, Inputs};
@@ -51,18 +52,18 @@ struct Cursor {
 impl ParquetSource {
     /// Goes on with the opened first input, to load into `columns` or, without them, into its own.
     pub fn open(input: Input, inputs: Inputs, options: Options, columns: Option<&[Column]>) -> Result<Self> {
-        let (file, own, is_noted) = File::open(input)?;
-        let own_table =
-            columns.is_none().then(|| selection::new_table(&own, &[], &options, &file.origin.name)).transpose()?;
+        let file = File::open(input)?;
+        let own_table = columns
+            .is_none()
+            .then(|| selection::new_table(&file.columns, &[], &options, &file.origin.name))
+            .transpose()?;
         let intakes = Intake::of_all(
             own_table.as_ref().map_or(columns.unwrap_or_default(), |table| &table.columns),
             &options.rules,
         );
-        let is_open = |intake: &Intake| own_table.is_some() && !is_noted && intake.column.ty.is_lob();
-        let (longest, first) = (
-            intakes.iter().map(|intake| is_open(intake).then(AtomicUsize::default)).collect(),
-            file.mapped(&own, &intakes, &options)?,
-        );
+        let is_open = |intake: &Intake| own_table.is_some() && !file.is_noted && intake.column.ty.is_lob();
+        let longest = intakes.iter().map(|intake| is_open(intake).then(AtomicUsize::default)).collect();
+        let first = file.mapped(&intakes, &options)?;
         let cursor = Mutex::new(Cursor { index: 0, file: first.clone(), next_group: 0, open: None, taken: 0 });
         Ok(Self { inputs, options, intakes, own_table, longest, first, cursor, portion: OnceLock::new() })
     }
@@ -80,9 +81,19 @@ impl ParquetSource {
         if index == 0 {
             return Ok(self.first.clone());
         }
-        let (file, own, _) =
-            File::open(Input::open(&self.inputs.locations[index], self.options.chunk, Content::Binary)?)?;
-        file.mapped(&own, &self.intakes, &self.options)
+        let input = Input::open(&self.inputs.locations[index], self.options.chunk, Content::Binary)?;
+        let file = File::open(input)?.mapped(&self.intakes, &self.options)?;
+        // A REAL takes the nearest float, which is right only if a user has chosen that type.
+        let is_rounded = |(column, field): &(&Column, &Option<usize>)| {
+            column.ty == ColumnType::Real && field.is_some_and(|field| file.types[field] == Some(ColumnType::Double))
+        };
+        match self.own_table.iter().flat_map(|table| &table.columns).zip(&file.fields).find(is_rounded) {
+            None => Ok(file),
+            Some((column, _)) => Err(Error::refused(format!(
+                "column {} is DOUBLE in {} and only REAL in {}; name the former first, or create the table",
+                column.name, file.origin.name, self.first.origin.name
+            ))),
+        }
     }
 
     pub fn fields(&self) -> &Mapping {
@@ -122,7 +133,7 @@ impl ParquetSource {
     pub fn sample(&self, threads: usize) -> Result<(Vec<Decoded>, Option<f64>)> {
         let (groups, chunk) = (self.first.groups(), self.options.chunk);
         let decoded = longshore_core::parallel::map(threads, groups.min(SAMPLED_GROUPS), |at| {
-            let group = self.first.group(at * groups / groups.min(SAMPLED_GROUPS), chunk)?;
+            let group = Group::open(&self.first, at * groups / groups.min(SAMPLED_GROUPS), chunk)?;
             (group.rows > 0).then(|| self.decode(&group, 0)).transpose()
         })?;
         let decoded: Vec<_> = decoded.into_iter().flatten().collect();
@@ -174,7 +185,7 @@ impl Source for ParquetSource {
             let (end, until) =
                 self.portion.get().map_or((self.inputs.locations.len(), None), |own| (own.inputs.end, own.until));
             if cursor.next_group < until.map_or(cursor.file.groups(), |until| until as usize) {
-                cursor.open = Some((cursor.file.group(cursor.next_group, self.options.chunk)?.into(), 0));
+                cursor.open = Some((Group::open(&cursor.file, cursor.next_group, self.options.chunk)?.into(), 0));
                 cursor.next_group += 1;
             } else if cursor.index + 1 < end {
                 *cursor = Cursor {

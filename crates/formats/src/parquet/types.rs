@@ -10,15 +10,18 @@ use arrow_array::{Array, ArrayRef, Int64Array, new_null_array};
 use arrow_schema::{DataType, TimeUnit};
 use longshore_core::calendar::{DAYS, MICROS_PER_DAY, MICROS_PER_SECOND, join_picos, split_picos};
 use longshore_core::{ColumnType, MAX_LOB_LENGTH, MAX_VARCHAR_LENGTH, Result, Strings, Values};
+use parquet::basic::{ConvertedType, LogicalType};
+use parquet::schema::types::BasicTypeInfo;
 
 use crate::output::Profile;
 use crate::text::{Conventions, Printer};
 
 pub const ANY_TEXT: ColumnType = ColumnType::Clob(MAX_LOB_LENGTH);
 pub const ANY_BYTES: ColumnType = ColumnType::Blob(MAX_LOB_LENGTH);
+pub const UUID: ColumnType = ColumnType::Char(36);
 
 /// The type of a new column for a field, if there is one. Strings are as long as can be.
-pub fn own_type(arrow: &DataType, is_uuid: bool) -> Option<ColumnType> {
+pub fn own_type(arrow: &DataType, declared: &BasicTypeInfo) -> Option<ColumnType> {
     use DataType::*;
     Some(match *arrow {
         Boolean => ColumnType::Boolean,
@@ -34,7 +37,8 @@ pub fn own_type(arrow: &DataType, is_uuid: bool) -> Option<ColumnType> {
         Date32 => ColumnType::Date,
         Time32(_) | Time64(_) => ColumnType::Time,
         Timestamp(unit, ref zone) => ColumnType::Timestamp { precision: digits_of(unit), zoned: zone.is_some() },
-        FixedSizeBinary(16) if is_uuid => ColumnType::Char(36),
+        FixedSizeBinary(16) if declared.logical_type_ref() == Some(&LogicalType::Uuid) => UUID,
+        Binary if declared.converted_type() == ConvertedType::ENUM => ANY_TEXT,
         FixedSizeBinary(length @ 1..=255) => ColumnType::Binary(length as u32),
         Binary | FixedSizeBinary(1..) => ANY_BYTES,
         Utf8 | Null | Decimal256(..) => ANY_TEXT,
@@ -133,7 +137,8 @@ pub fn imported(array: &ArrayRef, own: ColumnType, nanos: Option<&ArrayRef>) -> 
             }
             spelled(&|row| {
                 let (seconds, fraction, digits) = (ticks[row] / per_second, ticks[row] % per_second, digits as usize);
-                format!("{:02}:{:02}:{:02}.{fraction:0digits$}", seconds / 3600, seconds / 60 % 60, seconds % 60)
+                let fraction = if fraction == 0 { String::new() } else { format!(".{fraction:0digits$}") };
+                format!("{:02}:{:02}:{:02}{fraction}", seconds / 3600, seconds / 60 % 60, seconds % 60)
             })
         }
         &Timestamp(unit, _) => {
@@ -158,6 +163,8 @@ pub fn imported(array: &ArrayRef, own: ColumnType, nanos: Option<&ArrayRef>) -> 
             spelled(&|row| printer.text(row).unwrap_or_default())
         }
         Utf8 => Ok((ANY_TEXT, array.clone())),
+        // The crate leaves the names of an ENUM unchecked.
+        Binary if own.is_text() => made(own, Values::of(ANY_BYTES, array)).or_else(|_| Ok((ANY_BYTES, array.clone()))),
         Binary => Ok((ANY_BYTES, array.clone())),
         _ => Ok((own, array.clone())),
     }
