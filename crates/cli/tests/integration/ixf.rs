@@ -111,6 +111,17 @@ fn a_file_in_parts_needs_all_of_them() {
 }
 
 #[test]
+fn a_numbered_part_cannot_be_left_out() {
+    let (scratch, next) = (Scratch::new(), |parts: &str| record(format!("ADB2    02.00C20240101000000{parts}")));
+    scratch.write("1", [description(&COLUMNS), numbered(1, b"\x00\x0C"), next("\0\0\x01\0\x02\0")].concat());
+    scratch.write("2", [numbered(2, b"\x00\x0C"), next("\x01\0\x02\0\x03\0")].concat());
+    scratch.write("3", [next("\x02\0\x03\0\0\0"), numbered(3, b"\x00\x0C"), application('E')].concat());
+    scratch.run(&["load", "1", "3", "--into", "t"]).exits(4).says("part 2 is due");
+    scratch.run(&["load", "1", "2", "3", "--into", "t"]).exits(0);
+    assert_eq!(scratch.sql("SELECT id FROM t"), "1\n2\n3\n");
+}
+
+#[test]
 fn a_locator_cannot_reach_outside_the_lob_folders() {
     let scratch = Scratch::new();
     std::fs::create_dir(scratch.path("lobs")).unwrap();
@@ -164,6 +175,19 @@ fn an_export_keeps_the_key_the_defaults_and_the_identity() {
     assert_eq!(scratch.describe()["constraints"][0], "CONSTRAINT PK PRIMARY KEY (ID)");
     scratch.load("n\n3\n", &[]).exits(0);
     assert_eq!(scratch.rows(), "3,a'b,1\n90,a'b,2\n177,a'b,3\n");
+}
+
+#[test]
+fn an_export_enforces_no_key_that_its_table_did_not() {
+    let scratch = Scratch::with_table(
+        "n INT NOT NULL PRIMARY KEY NOT ENFORCED, b BOOLEAN DEFAULT TRUE, at TIMESTAMP WITH TIME ZONE DEFAULT CURRENT TIMESTAMP",
+    );
+    scratch.load("n\n1\n1\n", &[]).exits(0);
+    scratch.run(&["export", "t", "a.ixf"]).exits(0);
+    scratch.sql("DROP TABLE t");
+    scratch.run(&["load", "a.ixf", "--into", "t"]).exits(0);
+    scratch.load("n\n1\n", &[]).exits(0);
+    assert_eq!(scratch.sql("SELECT count(at) FROM t WHERE b"), "3\n");
 }
 
 #[test]

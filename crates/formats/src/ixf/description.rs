@@ -2,15 +2,12 @@
 
 use std::ops::Range;
 
-use longshore_core::{
-    ColumnDefault, ColumnType, Error, Generated, Generator, Identity, Key, MAX_COLUMNS, Name, Result,
-};
+use longshore_core::{ColumnType, Error, Generated, Generator, Identity, Key, MAX_COLUMNS, Name, Result};
 
 use super::field::Field;
-use super::record::{LONGEST, Next, Record, TYPES, is_ixf};
+use super::record::{LONGEST, NO_RECORD, Next, Record, TYPES, is_ixf};
 use crate::CodePage;
 use crate::input::{Input, Scratch};
-use crate::text::read_value;
 
 const FILE_CODE_PAGE: Range<usize> = 45..50;
 const COLUMN_COUNT: Range<usize> = 545..550;
@@ -51,7 +48,7 @@ impl Description {
                 Next::Whole(record) if (offset > 0 || is_ixf(record.0)) && offset < LONGEST_DESCRIPTION => record,
                 _ if expected == Some(fields.len()) => break,
                 Next::Unfinished => return Err(refuse("the file is cut off before its data")),
-                _ => return Err(refuse("this is no IXF record; a transfer in text mode damages IXF files so")),
+                _ => return Err(refuse(NO_RECORD)),
             };
             match (record.kind(), expected) {
                 _ if let Some(remarks) = record.after(TYPES) => types = remarks.to_vec(),
@@ -99,12 +96,7 @@ impl Description {
 /// Gives a field the type of a line such as `3 "Boolean"`.
 fn retype(line: &str, fields: &mut [Field]) -> Option<()> {
     let (position, remark) = line.split_once(' ')?;
-    let (field, ty) = (fields.get_mut(position.parse::<usize>().ok()?)?, ColumnType::from_remark(remark)?);
-    field.column.ty = ty;
-    field.column.default.take_if(|default| match default {
-        ColumnDefault::Constant(text) => read_value(ty, text).is_err(),
-        ColumnDefault::Now => !ty.is_moment(),
-    });
+    fields.get_mut(position.parse::<usize>().ok()?)?.retype(ColumnType::from_remark(remark)?);
     Some(())
 }
 

@@ -22,6 +22,9 @@ const POSITION: Range<usize> = RECORD.end..RECORD.end + 6;
 const LOB_LENGTH: Range<usize> = POSITION.end + 30..POSITION.end + 50;
 const DEFAULT: usize = LOB_LENGTH.end + 3 + 256;
 
+/// The codes of the types whose text is in the double-byte code page.
+pub const GRAPHIC_TYPES: [usize; 5] = [412, 464, 468, 472, 968];
+
 /// How many bytes a value takes.
 #[derive(Clone, Copy, Debug)]
 pub enum Extent {
@@ -37,8 +40,7 @@ pub struct Field {
     pub column: Column,
     /// Its place in the primary key, from 1.
     pub key_position: Option<usize>,
-    /// Its default as SQL, if that has no counterpart here.
-    pub lost_default: Option<String>,
+    default_sql: Option<String>,
     /// Which record of a row has it, and where in that record's data; both from 0.
     pub record: usize,
     pub position: usize,
@@ -60,9 +62,7 @@ impl Field {
         let (code, length) = (record.number(TYPE).ok_or_else(malformed)?, record.number(LENGTH));
         let (size, page) = (
             length.unwrap_or(0),
-            record
-                .number(if matches!(code, 412 | 464 | 468 | 472 | 968) { GRAPHIC_CODE_PAGE } else { CODE_PAGE })
-                .unwrap_or(0),
+            record.number(if GRAPHIC_TYPES.contains(&code) { GRAPHIC_CODE_PAGE } else { CODE_PAGE }).unwrap_or(0),
         );
         let (n, is_text) = (size as u32, page != 0);
         let lob = record
@@ -103,17 +103,11 @@ impl Field {
             }
             _ => return Err(format!("column {name} has type {code} and length {size}, which cannot be read")),
         };
-        let is_graphic = matches!(ty, Graphic(_) | Vargraphic(_) | DbClob(_));
-        let codepage = match forced.filter(|_| !is_graphic) {
-            _ if !ty.is_text() || !is_text => {
-                if is_graphic {
-                    CodePage::utf16()
-                } else {
-                    CodePage::Utf8
-                }
-            }
-            Some(forced) => forced,
-            None => CodePage::numbered(page).map_err(|error| format!("column {name}: {error}"))?,
+        let codepage = match (GRAPHIC_TYPES.contains(&code), ty.is_text() && is_text, forced) {
+            (true, false, _) => CodePage::utf16(),
+            (false, false, _) => CodePage::Utf8,
+            (false, true, Some(forced)) => forced,
+            _ => CodePage::numbered(page).map_err(|error| format!("column {name}: {error}"))?,
         };
         let (form, width) = (
             if ty.is_binary() && form == C::Text { C::Bytes } else { form },
@@ -121,21 +115,32 @@ impl Field {
         );
         let mut content = Content::new(form, ty, width, false, if form == C::Locator { names } else { codepage });
         content.side_codepage = codepage;
-        let written = record
+        let default_sql = record
             .text(DEFAULT)
             .filter(|text| record.0[HAS_DEFAULT] == b'Y' && !text.is_empty())
-            .and_then(|text| names.decode(text));
-        let default = written.as_deref().and_then(|sql| default_of(sql.trim(), ty));
+            .and_then(|text| Some(names.decode(text)?.trim().to_owned()))
+            .filter(|sql| sql != "NULL");
+        let default = default_sql.as_deref().and_then(|sql| default_of(sql, ty));
         let from_zero = |place| record.number(place).and_then(|number| number.checked_sub(1)).ok_or_else(malformed);
         Ok(Self {
             key_position: record.number(KEY_POSITION),
-            lost_default: written.filter(|sql| default.is_none() && sql.trim() != "NULL").map(Into::into),
+            default_sql,
             column: Column { nullable: record.0[NULLABLE] == b'Y', default, ..Column::new(name, ty) },
             record: from_zero(RECORD)?,
             position: from_zero(POSITION)?,
             extent,
             content,
         })
+    }
+
+    /// Gives its column a type that IXF has no code for.
+    pub fn retype(&mut self, ty: ColumnType) {
+        (self.column.ty, self.column.default) = (ty, self.default_sql.as_deref().and_then(|sql| default_of(sql, ty)));
+    }
+
+    /// Its default as SQL, if that has no counterpart here.
+    pub fn lost_default(&self) -> Option<&str> {
+        self.default_sql.as_deref().filter(|_| self.column.default.is_none() && self.column.generated.is_none())
     }
 }
 
@@ -177,7 +182,7 @@ fn default_of(sql: &str, ty: ColumnType) -> Option<ColumnDefault> {
         Some(quoted) if ty.is_binary() => hex::encode_upper(quoted.replace("''", "'")),
         Some(quoted) => quoted.replace("''", "'"),
         None if ty.is_binary() => sql.strip_prefix("X'")?.strip_suffix('\'')?.to_owned(),
-        None if ty.is_number() => sql.to_owned(),
+        None if ty.is_number() || ty == ColumnType::Boolean => sql.to_owned(),
         _ => return None,
     };
     read_value(ty, &text).is_ok().then_some(ColumnDefault::Constant(text))

@@ -15,6 +15,8 @@ const TYPE: usize = LENGTH_DIGITS;
 const DATA_NUMBER: Range<usize> = TYPE + 1..TYPE + 4;
 pub const DATA: usize = DATA_NUMBER.end + 4;
 const SUBTYPE: usize = TYPE + 13;
+/// In a continuation record, between the numbers of the parts before and after it.
+const OWN_PART: usize = SUBTYPE + 1 + 14 + 2;
 
 /// The most bytes that a record can have.
 pub const LONGEST: usize = LENGTH_DIGITS + 999_999;
@@ -22,6 +24,7 @@ pub const LONGEST: usize = LENGTH_DIGITS + 999_999;
 pub const TYPES: &[u8] = b"ALONGSH01.00 ";
 /// What ends a file.
 pub const END: &[u8] = b"000028ADB2    02.00E00010101000000";
+pub const NO_RECORD: &str = "this is no IXF record; a transfer in text mode damages IXF files so";
 
 /// Whether an input starts as an IXF file does.
 pub fn is_ixf(first_bytes: &[u8]) -> bool {
@@ -84,6 +87,12 @@ impl<'a> Record<'a> {
     /// The subtype of one of Db2's A records.
     pub fn subtype(self) -> Option<u8> {
         self.0.get(SUBTYPE).copied().filter(|_| self.0[TYPE..].starts_with(b"ADB2"))
+    }
+
+    /// The number, from 1, of the part that a continuation record starts or ends.
+    pub fn part(self) -> Option<usize> {
+        let bytes = self.0.get(OWN_PART..).filter(|_| self.subtype() == Some(b'C'))?.first_chunk()?;
+        Some(u16::from_le_bytes(*bytes).into()).filter(|&part| part > 0)
     }
 
     /// What follows some bytes that it starts with, after its length.

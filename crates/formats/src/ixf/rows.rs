@@ -107,7 +107,10 @@ impl<'a> Rows<'a> {
             *span = match field.extent.locate(&data[start..ends[row] as usize], field.position, field.column.nullable) {
                 Ok(Some(place)) => Span::new(start + place.start, place.end - place.start, true),
                 Ok(None) => Span::default(),
-                Err(()) => (damaged.push(row), Span::default()).1,
+                Err(()) => {
+                    damaged.push(row);
+                    Span::default()
+                }
             };
         }
         damaged
@@ -188,9 +191,7 @@ impl Shape {
 fn unusual(data: &[u8], at: usize, before: usize) -> Result<usize, Unit<'_>> {
     match Record::first_of(&data[at..]) {
         Next::Unfinished => Err(Unit::Unfinished),
-        Next::Malformed => {
-            Err(Unit::Faulty(at, "this is no IXF record; a transfer in text mode damages IXF files so".into()))
-        }
+        Next::Malformed => Err(Unit::Faulty(at, record::NO_RECORD.into())),
         Next::Whole(record) if record.kind() == b'D' && record.number_in_row() == Some(before + 1) => {
             Ok(record.0.len())
         }

@@ -53,12 +53,17 @@ pub(crate) enum Note {
     },
     /// An input ends with a record that says that another part follows.
     Continued(String),
+    /// An input says which part of its file it is.
+    Part(String, usize),
     Index(String),
 }
 
 #[derive(Default, Serialize, Deserialize)]
 struct Seen {
     descriptions: usize,
+    /// The inputs since the last description.
+    #[serde(default)]
+    later_parts: usize,
     /// The last input, if another part is to follow it.
     continued: Option<String>,
     indexes: Vec<String>,
@@ -120,9 +125,10 @@ impl IxfReader {
 
     /// What the file defines and a new table does not get.
     pub fn left_out(&self, first: &Reading) -> Vec<String> {
-        let defaults = first.description.fields.iter().filter_map(|field| {
-            Some(format!("the default {} of column {}", field.lost_default.as_ref()?, field.column.name))
-        });
+        let defaults =
+            first.description.fields.iter().filter_map(|field| {
+                Some(format!("the default {} of column {}", field.lost_default()?, field.column.name))
+            });
         defaults.chain(self.seen.lock().indexes.clone()).collect()
     }
 
@@ -158,6 +164,7 @@ impl Decoder<'_> {
                     Unit::Row(end) => (at, last_subtype) = (end, None),
                     Unit::Application(record) => {
                         self.notes.extend(index_in(record).map(Note::Index));
+                        self.notes.extend(record.part().map(|part| Note::Part(input.name.clone(), part)));
                         (at, last_subtype) = (at + record.0.len(), record.subtype());
                     }
                     Unit::Unfinished if beyond == Beyond::End => return Err(refuse(offset + at as u64, CUT_OFF)),
@@ -279,15 +286,22 @@ impl Reader for IxfReader {
         for note in notes {
             match note {
                 Note::Start { name, is_described } => match (seen.continued.take(), is_described) {
-                    (None, true) => seen.descriptions += 1,
+                    (None, true) => (seen.descriptions, seen.later_parts) = (seen.descriptions + 1, 0),
                     (Some(earlier), true) => return Err(lacks_next_part(&earlier)),
-                    (Some(_), false) if seen.descriptions == 1 => {}
+                    (Some(_), false) if seen.descriptions == 1 => seen.later_parts += 1,
                     (_, false) => {
                         return Err(Error::refused(format!(
                             "{name} is neither an IXF file nor a later part of the first input"
                         )));
                     }
                 },
+                Note::Part(_, part) if part == seen.later_parts + 1 => {}
+                Note::Part(name, part) => {
+                    return Err(Error::refused(format!(
+                        "{name} is part {part} of its file, and part {} is due; name all parts in their order",
+                        seen.later_parts + 1
+                    )));
+                }
                 Note::Continued(name) => seen.continued = Some(name),
                 Note::Index(index) if seen.indexes.contains(&index) || seen.indexes.len() == MOST_INDEXES => {}
                 Note::Index(index) => seen.indexes.push(index),

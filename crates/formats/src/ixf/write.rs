@@ -9,7 +9,7 @@ use longshore_core::{
     Batch, Column, ColumnDefault, ColumnType, Error, Key, MAX_VARCHAR_LENGTH, Result, Strings, Table,
 };
 
-use super::field::Field;
+use super::field::{Field, GRAPHIC_TYPES};
 use super::record::{DATA, Record, TYPES, framed};
 use crate::binary::{Content, Form, Slot};
 use crate::output::{Fault, Profile, SideOutput, join};
@@ -86,8 +86,8 @@ fn slot_of(column: &Column, profile: Profile, options: &Options, has_side_files:
             slot.content.side_codepage = content(form, 0).conventions.codepage;
             (kind([960, 964, 968]), Some(LOCATOR), slot)
         }
-        Binary(_) => (912, Some(declared), fixed(form, declared, [0; 2])),
-        BitChar(_) => (452, Some(declared), fixed(form, declared, [b' '; 2])),
+        Binary(_) if declared <= LONGEST_INLINE_LOB => (912, Some(declared), fixed(form, declared, [0; 2])),
+        BitChar(_) if declared <= LONGEST_INLINE_LOB => (452, Some(declared), fixed(form, declared, [b' '; 2])),
         Char(_) | Graphic(_) if profile.is_known && declared <= LONGEST_CHAR => (
             kind([0, 452, 468]),
             Some(declared / unit),
@@ -155,8 +155,9 @@ impl Describer<'_> {
         bytes.map(Into::into).ok_or_else(refusal)
     }
 
+    /// IXF cannot say that a key is not enforced, so such a key is left out.
     fn primary_key(&self) -> Option<&Key> {
-        self.table.keys.iter().find(|key| key.primary && key.columns.len() < 100)
+        self.table.keys.iter().find(|key| key.primary && key.enforced && key.columns.len() < 100)
     }
 
     fn application(&self, subtype: &[u8], body: &[&[u8]]) -> Vec<u8> {
@@ -206,7 +207,7 @@ impl Describer<'_> {
         let in_key = self.primary_key().and_then(|key| key.columns.iter().position(|&own| own == position));
         let in_key = in_key.map_or("N\0".into(), |place| format!("{:02}", place + 1));
         let (is_graphic, has_page) =
-            (matches!(code, 412 | 464 | 468 | 472 | 968), column.ty.is_text() || column.ty.is_moment());
+            (GRAPHIC_TYPES.contains(&code.into()), column.ty.is_text() || column.ty.is_moment());
         let pages = if is_graphic { (0, 1200) } else { (if has_page && code != 988 { self.number } else { 0 }, 0) };
         let length = length.map_or(" ".repeat(5), |length| format!("{length:05}"));
         let lob_length = column.ty.length().filter(|_| column.ty.is_lob() && code != 988).unwrap_or(0);
