@@ -1,5 +1,6 @@
 //! ASC and z/OS records, on files that these tests build byte by byte.
 
+use crate::server::Postgres;
 use crate::support::{Run, Scratch, lines};
 
 /// Hexadecimal digits, with blanks between them anywhere.
@@ -62,6 +63,7 @@ fn asc_numbers_may_be_binary_packed_zoned_or_implied() {
         .exits(4)
         .says("byte 12: the input ends within");
     load("packeddecimal", "L (1 2, 3 4, 5 12)", &binary).exits(8).says("reclen");
+    load("reclen=2", "L (1 3, 0 0, 0 0)", b"1234").exits(8).says("reaches byte 3");
 }
 
 const PUNCH: &str = "\
@@ -184,6 +186,99 @@ fn a_delimited_unload_is_described_by_its_statement_too() {
 }
 
 #[test]
+fn a_field_means_what_it_says_whatever_the_type_of_its_column() {
+    let stamp = "F2F0F2F460F0F160F0F260 F0F34BF0F44BF0F54B F0F0F0F0F0F0";
+    let cases = [
+        ("DOUBLE", "DECIMAL EXTERNAL(5,2)", "4060F1F2F3", Some("-1.23")),
+        ("DECFLOAT", "DECIMAL EXTERNAL(1,2)", "F5", Some("0.05")),
+        ("REAL", "DOUBLE PRECISION", "3FF8000000000000", Some("1.5")),
+        ("DECIMAL(3)", "DECFLOAT", "22080000000000000000000000000001", Some("1")),
+        ("DATE", "TIMESTAMP EXTERNAL", stamp, None),
+        ("VARCHAR(2)", "CHAR(2) BIT", "404B", Some(" .")),
+        ("VARBINARY(3)", "BINARY(3) STRIP", "400100", Some("4001")),
+        ("INT", "CHAR(1) TRUNCATE", "C1", None),
+        ("VARCHAR(9) DEFAULT 'x'", "CONSTANT(NULL)", "00", Some("")),
+        ("VARBINARY(9)", "CONSTANT('12')", "00", Some("F1F2")),
+        ("VARCHAR(9)", "VARCHAR NULLIF(v = '?')", "00026F40", Some("")),
+        ("SMALLINT", "SMALLINT NULLIF(1:2) = X'80'", "8000", Some("")),
+    ];
+    for (column, field, record, value) in cases {
+        let (scratch, record) = (Scratch::with_table(&format!("v {column}")), bytes(record));
+        let statement = format!("LOAD DATA FLOAT(IEEE) INTO TABLE t (v {field})");
+        load(&scratch, &statement, &record, &["--framing", &record.len().to_string()]).exits(value.map_or(4, |_| 0));
+        assert_eq!(scratch.rows().strip_suffix('\n'), value, "{field}");
+    }
+}
+
+#[test]
+fn double_byte_fields_need_a_code_page_that_has_them() {
+    let load_as = |scratch: &Scratch, ccsid: &str| {
+        load(scratch, &format!("LOAD DATA {ccsid} INTO TABLE t (v GRAPHIC(1))"), b"\x45\x62", &["--framing", "2"])
+    };
+    load_as(&Scratch::new(), "").exits(4).says("name a mixed code page");
+    for (ccsid, text) in [("CCSID(0,939,300)", "日\n"), ("CCSID(37,0,1200)", "\u{4562}\n")] {
+        let scratch = Scratch::new();
+        load_as(&scratch, ccsid).exits(0);
+        assert_eq!(scratch.rows(), text);
+    }
+}
+
+#[test]
+fn a_new_table_leaves_out_only_the_fields_that_mark_null() {
+    let scratch = Scratch::new();
+    let statement = "LOAD DATA INTO TABLE t (state CHAR(1), a SMALLINT NULLIF(state = 'A'), mark CHAR(1), b SMALLINT NULLIF(mark = X'FF'))";
+    load(&scratch, statement, &bytes("C1 0001 00 0002   C2 0003 FF 0000"), &["--framing", "6"]).exits(0);
+    assert_eq!(scratch.rows(), "A,,2\nB,3,\n");
+}
+
+#[test]
+fn a_condition_sees_the_blanks_that_a_line_has_lost() {
+    let scratch = Scratch::with_table("a CHAR(1), b VARCHAR(3)");
+    let statement = "LOAD DATA UNICODE INTO TABLE t WHEN (5) = ' ' (a CHAR(1), b CHAR(3) NULLIF(b = '?'))";
+    load(&scratch, statement, b"a?\nb?x\n", &["--framing", "lines"]).exits(0);
+    assert_eq!(scratch.rows(), "a,\nb,?x\n");
+}
+
+#[test]
+fn tables_may_take_different_parts_of_a_record_and_into_minds_their_schemas() {
+    let (scratch, records) = (Scratch::new(), bytes("1C2C 3C4C"));
+    let statement =
+        "LOAD DATA RESUME YES INTO TABLE a.t (n POSITION(1) DECIMAL(1)) INTO TABLE b.t (n POSITION(2) DECIMAL(1))";
+    load(&scratch, statement, &records, &[]).exits(0);
+    load(&scratch, statement, &records, &["--into", "b.t"]).exits(0);
+    load(&scratch, statement, &records, &["--into", "t"]).exits(8);
+    assert_eq!(scratch.sql("SELECT * FROM a.t; SELECT * FROM b.t"), "1\n3\n2\n4\n2\n4\n");
+}
+
+#[test]
+fn no_part_of_a_statement_is_dropped_in_silence() {
+    let scratch = Scratch::with_table("a SMALLINT, b SMALLINT");
+    let cases = [
+        ("LOAD DATA INTO TABLE t /* swapped */ (b, a)", "a comment starts with --"),
+        ("LOAD FROM f OF DEL INSERT INTO t /* swapped */ (b, a)", "a comment starts with --"),
+        ("LOAD DATA RESUME YES REPLACE INTO TABLE t", "RESUME YES cannot"),
+        ("LOAD DATA INTO TABLE t REPLACE INTO TABLE u RESUME YES", "before the first INTO TABLE"),
+        ("LOAD DATA INTO TABLE t INDDN a INTO TABLE u INDDN b", "before the first INTO TABLE"),
+        ("LOAD DATA FORMAT DELIMITED INTO TABLE t (a VARCHAR CLOBF)", "LOB files"),
+    ];
+    for (statement, message) in cases {
+        load(&scratch, statement, b"", &[]).exits(4).says(message);
+    }
+    load(&scratch, "LOAD DATA INTO TABLE t (b, a)\n/*\n//SYSREC DD DSN=A\n", &bytes("0001 0002"), &["--framing", "4"])
+        .exits(0);
+    assert_eq!(scratch.rows(), "2,1\n");
+}
+
+#[test]
+fn a_server_fills_the_columns_that_have_neither_a_field_nor_a_constant() {
+    let (scratch, server) =
+        (Scratch::new(), Postgres::with("CREATE TABLE t (id serial, n int, k int, d int DEFAULT 3 + 4)"));
+    let statement = "LOAD DATA RESUME YES INTO TABLE t (n SMALLINT, k CONSTANT(5))";
+    load(&scratch, statement, &bytes("0009"), &["--framing", "2", "--db", &server.url()]).exits(0);
+    assert_eq!(server.sql("SELECT t::text FROM t").trim(), "(1,9,5,7)");
+}
+
+#[test]
 fn an_export_is_what_unload_writes() {
     let scratch = Scratch::with_table("id SMALLINT NOT NULL, price DECIMAL(4,2), name VARCHAR(3)");
     scratch.load("-2,-12.34,Öl\n7,,\n", &[]).exits(0);
@@ -191,6 +286,7 @@ fn an_export_is_what_unload_writes() {
     assert_eq!(scratch.bytes("out"), bytes("0001 FFFE 00 01234D 00 0002E09300   0001 0007 FF 00000C FF 0000000000"));
     assert!(scratch.read("out.ctl").contains("POSITION(00006:00008) DECIMAL(4,2)\n    NULLIF(00005)=X'FF'"));
     scratch.run(&["export", "t", "-", "--format", "zos"]).exits(8).says("--control");
+    scratch.run(&["export", "t", "out", "--format", "asc", "--date-format", "DD.MM.YYYY"]).exits(8).says("one form");
 }
 
 #[test]

@@ -14,7 +14,7 @@ pub use self::write::{Slot, Unwritable};
 use crate::CodePage;
 use crate::intake::Filler;
 use crate::side_files::SideFiles;
-use crate::text::{Cells, Conventions, Span};
+use crate::text::{Cells, Conventions, ImpliedPoint, Span};
 
 /// What a field's bytes are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,6 +39,14 @@ pub enum Form {
     DecFloat,
     /// Text that says where a side file has the value.
     Locator,
+}
+
+impl Form {
+    /// The bytes of what a length counts.
+    #[inline(always)]
+    pub fn unit(self) -> usize {
+        if self == Self::Graphic { 2 } else { 1 }
+    }
 }
 
 /// How to read or write a field's bytes.
@@ -68,9 +76,23 @@ impl Content {
         let cells = &Cells { data, spans, doubled: None, is_utf8, conventions: &self.conventions };
         let invalid = || format!("is not valid {codepage}; check the code page");
         match self.form {
-            Form::Bytes => filler.append(cells),
-            Form::Text if codepage.keeps_ascii() || filler.ty().is_binary() => filler.append(cells),
-            Form::Text => filler
+            // Only the readers of exact numbers place an implied point themselves.
+            Form::Text
+                if let ImpliedPoint::Places(places @ 1..) = self.conventions.implied
+                    && filler.ty().bounds().is_none() =>
+            {
+                filler.append_made(cells, |bytes, out| {
+                    write_with_point(
+                        &codepage.decode(bytes).ok_or_else(invalid)?,
+                        places.into(),
+                        self.conventions.point,
+                        out,
+                    );
+                    Ok(true)
+                })
+            }
+            Form::Text | Form::Bytes if codepage.keeps_ascii() || filler.ty().is_binary() => filler.append(cells),
+            Form::Text | Form::Bytes => filler
                 .append_made(cells, |bytes, out| codepage.decode_into(bytes, out).then_some(true).ok_or_else(invalid)),
             Form::Graphic => filler.append_made(cells, |bytes, out| {
                 out.extend_from_slice(codepage.decode_graphic(bytes).ok_or_else(invalid)?.as_bytes());
@@ -116,4 +138,15 @@ impl Content {
         let numbers = Values::from_numbers(ty, spans.iter().enumerate().map(number));
         filler.append_numbers(ty, &numbers, &filled);
     }
+}
+
+/// Appends a whole number with a point before its last so many digits, and any other text as it is.
+fn write_with_point(text: &str, places: usize, point: u8, out: &mut Vec<u8>) {
+    let number = text.trim_matches(' ');
+    let (sign, digits) = number.split_at(number.starts_with(['+', '-']).into());
+    if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return out.extend_from_slice(text.as_bytes());
+    }
+    out.extend(format!("{sign}{digits:0>width$}", width = places + 1).bytes());
+    out.insert(out.len() - places, point);
 }

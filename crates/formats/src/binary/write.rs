@@ -67,8 +67,7 @@ impl Slot {
                 reason: format!("it has more than the {} bytes of its field{remedy}", self.longest),
             });
         }
-        let (unit, marks, mut heads) =
-            (if *form == Form::Graphic { 2 } else { 1 }, self.short_marks(), vec![0; rows * head + 40]);
+        let (unit, marks, mut heads) = (form.unit() as u32, self.short_marks(), vec![0; rows * head + 40]);
         let (nulls, mark) = (array.nulls(), self.marks[0].len());
         for (row, length) in values.lengths().enumerate() {
             let (field, count) = (&mut heads[row * head..][..6], length / unit);
@@ -83,11 +82,11 @@ impl Slot {
         let mut pieces = vec![Strings::of_width(head, rows, heads.into()), values];
         if pieces[1].joined().len() < rows * padded {
             // Any stretch of an even length is padding, so the rows share one run of it.
-            let mut end = 0;
-            let offsets: Vec<i32> = [0]
-                .into_iter()
-                .chain(pieces[1].lengths().map(|length| (end += padded as i32 - length as i32, end).1))
-                .collect();
+            let (mut offsets, mut end) = (vec![0; rows + 1], 0);
+            for (offset, length) in offsets[1..].iter_mut().zip(pieces[1].lengths()) {
+                end += padded as i32 - length as i32;
+                *offset = end;
+            }
             pieces.push(Strings {
                 offsets: offsets.into(),
                 bytes: self.pad.unwrap_or_default().repeat(end as usize / 2 + 20).into(),

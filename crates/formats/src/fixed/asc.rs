@@ -60,7 +60,23 @@ pub fn layout(options: &Options, codepage: CodePage, columns: Option<&[Column]>,
         field(place, column, options, codepage)
     };
     let fields = places.iter().enumerate().map(field).collect::<Result<_>>()?;
-    Ok(Layout { table: 0, own_table, intakes, mapping, fields, when: None, may_end_early: true })
+    let layout = Layout {
+        table: 0,
+        own_table,
+        intakes,
+        mapping,
+        constants: Vec::new(),
+        fields,
+        when: None,
+        may_end_early: true,
+    };
+    match options.framing {
+        Some(Framing::Length(length)) if length < layout.least_length() => Err(Error::usage(format!(
+            "METHOD L reaches byte {}, and the records have only {length}",
+            layout.least_length()
+        ))),
+        _ => Ok(layout),
+    }
 }
 
 fn field(place: &Place, column: &Column, options: &Options, codepage: CodePage) -> Result<Field> {
@@ -89,6 +105,7 @@ fn field(place: &Place, column: &Column, options: &Options, codepage: CodePage) 
     let is_marked = |offset: usize| Test {
         subject: Subject::Bytes(offset..offset + 1),
         value: vec![codepage.byte_of(asc.null_mark.unwrap_or(b'Y'))],
+        padding: None,
         wants_equal: true,
     };
     let stripped = asc.stripped.filter(|_| varies(ty) && form != Form::Graphic).map(|pad| codepage.byte_of(pad));

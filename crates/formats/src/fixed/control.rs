@@ -2,7 +2,7 @@
 //!
 //! Options that only tune the utility are passed over, and any other that is not honoured is an error.
 
-use longshore_core::{Error, Name, Result, TableName};
+use longshore_core::{DEFAULT_SCHEMA, Error, Name, Result, TableName};
 use serde::{Deserialize, Serialize};
 
 use super::zos::{Clause, Directions, Route};
@@ -34,6 +34,7 @@ pub struct Control {
     pub directions: Directions,
     pub(super) clauses: Vec<Clause>,
     pub(super) has_ieee_floats: bool,
+    pub(super) has_utf16_graphics: bool,
     pub(super) is_spanned: bool,
 }
 
@@ -59,11 +60,16 @@ impl Control {
 
     /// Has only one table loaded: the statement's only one under this name, or the one of several that has it.
     pub fn only_into(&mut self, name: &TableName) -> Result<()> {
-        let is_named = |table: &TableName| name.name.find_in([&table.name].into_iter()).is_some();
-        let position =
-            self.tables.iter().position(|table| self.tables.len() == 1 || is_named(table)).ok_or_else(|| {
+        let sharing = |is_shared: &dyn Fn(&TableName) -> bool| {
+            let found = Vec::from_iter((0..self.tables.len()).filter(|&at| is_shared(&self.tables[at])));
+            if let [only] = found[..] { Some(only) } else { None }
+        };
+        let position = sharing(&|_| true)
+            .or_else(|| sharing(&|table| table.is_same(name)))
+            .or_else(|| sharing(&|table| table.name.folded() == name.name.folded()))
+            .ok_or_else(|| {
                 Error::usage(format!(
-                    "the statement loads several tables, and {name} is none of them; leave out --into"
+                    "the statement loads several tables, and {name} is not the name of one; leave out --into"
                 ))
             })?;
         self.clauses.retain_mut(|clause| std::mem::take(&mut clause.table) == position);
@@ -72,8 +78,7 @@ impl Control {
     }
 
     pub(super) fn position_of(&mut self, name: TableName) -> usize {
-        let identity = |table: &TableName| (table.schema.identity(), table.name.identity());
-        self.tables.iter().position(|table| identity(table) == identity(&name)).unwrap_or_else(|| {
+        self.tables.iter().position(|table| table.is_same(&name)).unwrap_or_else(|| {
             self.tables.push(name);
             self.tables.len() - 1
         })
@@ -83,6 +88,11 @@ impl Control {
 impl Options {
     /// Takes the file's form, and its tables, from the text of a LOAD statement.
     pub fn describe_by(&mut self, text: &str) -> Result<()> {
+        self.describe_in(text, &Name::plain(DEFAULT_SCHEMA))
+    }
+
+    /// The same where a table without a schema is in this one.
+    pub fn describe_in(&mut self, text: &str, schema: &Name) -> Result<()> {
         let text = without_sequence_numbers(text);
         let mut words = Words::new(&text);
         let mut control = Control {
@@ -92,6 +102,7 @@ impl Options {
             directions: Directions::default(),
             clauses: Vec::new(),
             has_ieee_floats: false,
+            has_utf16_graphics: false,
             is_spanned: false,
         };
         // A TEMPLATE or a CONNECT may come first.
@@ -102,17 +113,19 @@ impl Options {
             words.skip_item();
         }
         if words.take_any(&["CLIENT FROM", "FROM"]) {
-            self.read_load_from(&mut words, &mut control)?;
+            self.read_load_from(&mut words, &mut control, schema)?;
         } else {
-            self.read_load_data(&mut words, &mut control)?;
+            self.read_load_data(&mut words, &mut control, schema)?;
         }
         let mut has_ended = false;
-        while !words.is_done() {
+        while !words.ends_statements() {
             if words.sees(&["LOAD", "IMPORT", "INTO TABLE"]) {
                 return words.refuse("one file can have only one LOAD statement");
-            } else if !control.clauses.is_empty() && words.take_any(&[";", "/"]) {
+            } else if words.take(";") {
                 has_ended = true;
                 continue;
+            } else if !has_ended && words.sees(&["/ *"]) {
+                return words.refuse("a comment starts with --");
             } else if !has_ended && !control.clauses.is_empty() {
                 return words.expected("INTO TABLE, or the end of the statement");
             }
@@ -122,7 +135,7 @@ impl Options {
         Ok(())
     }
 
-    fn read_load_from(&mut self, words: &mut Words, control: &mut Control) -> Result<()> {
+    fn read_load_from(&mut self, words: &mut Words, control: &mut Control, schema: &Name) -> Result<()> {
         while !words.take("OF") && !words.is_done() {
             words.run();
         }
@@ -160,7 +173,7 @@ impl Options {
                 return words.expected("MODIFIED BY, METHOD, INSERT INTO or REPLACE INTO");
             }
         };
-        control.position_of(words.table_name()?);
+        control.position_of(words.table_in(schema)?);
         if words.sees(&["("]) {
             self.columns =
                 Some(words.list(|words| words.name().map(|name| Some(Name::from_catalog(&name.identity()))))?);

@@ -144,11 +144,14 @@ impl<'a> Records<'a> {
         }
     }
 
+    /// A record ends with the last field that any of its tables takes.
     fn own_length(&self, rest: &[u8]) -> Result<usize, Stop> {
-        match self.layouts.iter().find(|layout| layout.takes(rest)) {
-            Some(layout) => layout.length_of(rest).ok_or(Stop::Unfinished),
-            None if self.layouts.iter().any(|layout| rest.len() < layout.least_length()) => Err(Stop::Unfinished),
-            None => Err(Stop::Faulty("the record meets no WHEN, so its length is not known")),
+        let mut taking = self.layouts.iter().filter(|layout| layout.takes(rest));
+        match taking.try_fold(0, |longest, layout| layout.length_of(rest).map(|length| length.max(longest))) {
+            None => Err(Stop::Unfinished),
+            Some(0) if self.layouts.iter().any(|layout| rest.len() < layout.least_length()) => Err(Stop::Unfinished),
+            Some(0) => Err(Stop::Faulty("the record meets no WHEN, so its length is not known")),
+            Some(length) => Ok(length),
         }
     }
 

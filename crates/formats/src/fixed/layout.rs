@@ -20,6 +20,8 @@ pub struct Layout {
     pub own_table: Option<Table>,
     pub intakes: Vec<Intake>,
     pub mapping: Mapping,
+    /// The columns without a field that get a constant, as their intake's default.
+    pub constants: Vec<usize>,
     pub fields: Vec<Field>,
     /// What a record must meet. Its subject is at a fixed place.
     pub when: Option<Test>,
@@ -53,6 +55,8 @@ pub struct Field {
 pub struct Test {
     pub subject: Subject,
     pub value: Vec<u8>,
+    /// What the shorter of the two is filled with. Without it they differ.
+    pub padding: Option<u8>,
     pub wants_equal: bool,
 }
 
@@ -72,20 +76,35 @@ pub struct Piece<'a> {
     pub side_files: &'a SideFiles,
 }
 
+/// As much of some bytes as a record has.
+#[inline(always)]
+fn part_of<'a>(record: &'a [u8], bytes: &Range<usize>) -> &'a [u8] {
+    record.get(bytes.clone()).or_else(|| record.get(bytes.start..)).unwrap_or_default()
+}
+
 impl Test {
     #[inline(always)]
     fn holds_for(&self, bytes: Option<&[u8]>) -> bool {
         let is_equal = match (bytes, &self.value[..]) {
             (Some([byte]), [value]) => byte == value,
             (Some([a, b]), [c, d]) => (a, b) == (c, d),
+            (Some(bytes), value) if bytes.len() != value.len() => self.equals_padded(bytes),
             (bytes, value) => bytes == Some(value),
         };
         is_equal == self.wants_equal
     }
 
+    fn equals_padded(&self, bytes: &[u8]) -> bool {
+        let shared = bytes.len().min(self.value.len());
+        bytes[..shared] == self.value[..shared]
+            && bytes[shared..].iter().chain(&self.value[shared..]).all(|&byte| Some(byte) == self.padding)
+    }
+
     /// The rows that meet it.
     fn rows(&self, data: &[u8], records: &[Range<u32>], spans: &[Vec<Span>]) -> Vec<usize> {
-        if let (Subject::Bytes(bytes), &[value]) = (&self.subject, &self.value[..]) {
+        if let (Subject::Bytes(bytes), &[value]) = (&self.subject, &self.value[..])
+            && self.padding != Some(value)
+        {
             let (offset, wants_equal, mut rows) = (bytes.start, self.wants_equal, Vec::new());
             let byte = |record: &Range<u32>| data.get(record.start as usize + offset).copied().unwrap_or(0);
             for (block, records) in records.chunks(64).enumerate() {
@@ -99,8 +118,10 @@ impl Test {
             return rows;
         }
         let bytes_of = |row: usize| match &self.subject {
-            Subject::Bytes(bytes) => data[records[row].start as usize..records[row].end as usize].get(bytes.clone()),
-            Subject::Field(field) => Some(spans[*field][row].of(data)),
+            Subject::Bytes(bytes) => {
+                Some(part_of(&data[records[row].start as usize..records[row].end as usize], bytes))
+            }
+            Subject::Field(field) => Some(spans[*field][row]).filter(|span| !span.is_null()).map(|span| span.of(data)),
         };
         (0..records.len()).filter(|&row| self.holds_for(bytes_of(row))).collect()
     }
@@ -119,7 +140,7 @@ impl Field {
             Start::At(offset) => offset,
             Start::After(gap) => after + gap,
         };
-        let unit = if self.content.form == Form::Graphic { 2 } else { 1 };
+        let unit = self.content.form.unit();
         let length = match *record.get(start..start + self.count_bytes).or((self.count_bytes == 0).then_some(&[]))? {
             [a, b] => unit * usize::from(u16::from_be_bytes([a, b])),
             [a, b, c, d] => unit * u32::from_be_bytes([a, b, c, d]) as usize,
@@ -134,7 +155,7 @@ impl Layout {
     #[inline(always)]
     pub fn takes(&self, record: &[u8]) -> bool {
         match &self.when {
-            Some(test @ Test { subject: Subject::Bytes(bytes), .. }) => test.holds_for(record.get(bytes.clone())),
+            Some(test @ Test { subject: Subject::Bytes(bytes), .. }) => test.holds_for(Some(part_of(record, bytes))),
             _ => true,
         }
     }
@@ -232,7 +253,10 @@ impl Layout {
                     Form::Text | Form::Locator if may_be_cut => {
                         Span::new(first + place.start, length - place.start, true)
                     }
-                    _ => (lacking.push((index, row)), Span::default()).1,
+                    _ => {
+                        lacking.push((index, row));
+                        Span::default()
+                    }
                 });
             }
         }

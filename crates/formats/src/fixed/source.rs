@@ -67,8 +67,7 @@ impl FixedReader {
                         .filter(|layout| layout.table == clause.table)
                         .find_map(|layout| layout.own_table.as_ref());
                     let columns = tables[clause.table].or(earlier.map(|table| &table.columns[..]));
-                    let layout = zos::layout(control, clause, &options, codepage, columns)?;
-                    layouts.push(Layout { may_end_early: options.framing == Some(Framing::Lines), ..layout });
+                    layouts.push(zos::layout(control, clause, &options, codepage, columns)?);
                 }
             }
         }
@@ -80,6 +79,15 @@ impl FixedReader {
     /// The table that the description gives, where there was none.
     pub fn own_table(&self, table: usize) -> Option<&Table> {
         self.layouts.iter().filter(|layout| layout.table == table).find_map(|layout| layout.own_table.as_ref())
+    }
+
+    /// The columns of the first table that no record gives a value, which a server then fills itself.
+    fn lacking(&self) -> Vec<usize> {
+        let own = || self.layouts.iter().filter(|layout| layout.table == 0);
+        let is_lacking = |column: &usize| {
+            own().all(|layout| layout.mapping[*column].is_none() && !layout.constants.contains(column))
+        };
+        (0..self.layouts[0].mapping.len()).filter(is_lacking).collect()
     }
 
     fn feed(&self, input: Input, location: &Location) -> Result<Feed<Reading>> {
@@ -261,7 +269,7 @@ impl Decoder<'_> {
         if let Some(only) = whole.shares.pop_if(|_| self.reader.layouts.len() == 1) {
             whole.batch = only.batch;
         }
-        Ok(Decoded { rejects: self.rejects, bytes: self.bytes, ..whole })
+        Ok(Decoded { rejects: self.rejects, bytes: self.bytes, lacking: self.reader.lacking(), ..whole })
     }
 }
 

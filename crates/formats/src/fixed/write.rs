@@ -7,6 +7,7 @@ use super::zos::{TYPE_NOTE, read_field};
 use super::{Framing, asc};
 use crate::binary::{Content, Form, Slot, Unwritable};
 use crate::output::{Fault, Profile, SideOutput, join};
+use crate::text::Conventions;
 use crate::words::Words;
 use crate::{CodePage, Format, Options};
 
@@ -42,7 +43,14 @@ impl FixedWriter {
         let codepage = options.conventions.codepage;
         let number = codepage.number().filter(|_| codepage.keeps_ascii() || codepage.is_ebcdic());
         let number = number.ok_or_else(|| Error::usage(format!("fixed records cannot be written in {codepage}")))?;
-        let name = format!("{}.{}", quoted(&table.name.schema), quoted(&table.name.name));
+        let Conventions { point, date, time, timestamp, .. } = &options.conventions;
+        let has_patterns = date.is_some() || time.is_some() || timestamp.is_some();
+        if has_patterns || *point != b'.' || options.asc.binary_numbers || options.asc.decimals.is_some() {
+            return Err(Error::usage(
+                "fixed records are written with one form of dates, times and numbers; leave out the options for others",
+            ));
+        }
+        let name = table.name.delimited();
         let columns = table.columns.iter().zip(profiles.iter().copied()).collect::<Vec<_>>();
         let mut writer = match options.format {
             Format::Asc => Self::of_asc(&columns, options, &name, file)?,

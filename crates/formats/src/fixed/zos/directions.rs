@@ -60,7 +60,7 @@ const TUNING: &[&str] = &[
 ];
 
 /// Where the records of a statement, or of one of its parts, come from and go to.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Route {
     /// The part by range, from 1.
     pub part: Option<usize>,
@@ -97,6 +97,11 @@ pub struct Directions {
 }
 
 impl Words<'_> {
+    /// Whether nothing is left but the `/*` that ends a data set within a job, and JCL.
+    pub fn ends_statements(&self) -> bool {
+        self.rest().lines().all(|line| matches!(line.trim(), "" | "/*") || line.starts_with("//"))
+    }
+
     /// Takes an option's value, with or without parentheses.
     pub fn operand<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let (is_enclosed, value) = (self.take("("), read(self)?);

@@ -30,7 +30,7 @@ pub struct FieldSpec {
     pub(super) strips: Option<([bool; 2], Option<Literal>)>,
     pub(super) null_if: Option<Condition>,
     pub(super) default_if: Option<Condition>,
-    pub(super) constant: Option<String>,
+    pub(super) constant: Option<Constant>,
     pub(super) noted_type: Option<ColumnType>,
 }
 
@@ -38,17 +38,26 @@ pub struct FieldSpec {
 pub enum Kind {
     /// Characters or bytes, after a count of so many bytes.
     String(Form, usize),
-    /// The name of a file that has the value.
-    File(ColumnType),
+    /// The name of a file that has the value, after a count of so many bytes.
+    File(ColumnType, usize),
     /// A value that is spelled out.
     External(ColumnType),
     Binary(Form, ColumnType),
+    /// Single or double, as its precision or else its column has it.
+    Float,
+}
+
+/// What CONSTANT gives.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Constant {
+    Null,
+    Value(Literal),
 }
 
 pub const ANY_DECIMAL: ColumnType = ColumnType::Decimal { precision: 0, scale: 0 };
 
 /// Longer phrases come first.
-const KINDS: [(&[&str], Kind); 30] = {
+const KINDS: [(&[&str], Kind); 31] = {
     use ColumnType::*;
     use Kind::{Binary as In, External, File, String};
     [
@@ -59,9 +68,9 @@ const KINDS: [(&[&str], Kind); 30] = {
         (&["GRAPHIC"], String(Form::Graphic, 0)),
         (&["VARBINARY", "BINARY VARYING", "ROWID"], String(Form::Bytes, 2)),
         (&["BINARY"], String(Form::Bytes, 0)),
-        (&["BLOBF"], File(Blob(MAX_LOB_LENGTH))),
-        (&["CLOBF"], File(Clob(MAX_LOB_LENGTH))),
-        (&["DBCLOBF"], File(DbClob(MAX_LOB_LENGTH))),
+        (&["BLOBF"], File(Blob(MAX_LOB_LENGTH), 0)),
+        (&["CLOBF"], File(Clob(MAX_LOB_LENGTH), 0)),
+        (&["DBCLOBF"], File(DbClob(MAX_LOB_LENGTH), 0)),
         (&["BLOB"], String(Form::Bytes, 4)),
         (&["CLOB"], String(Form::Text, 4)),
         (&["DBCLOB"], String(Form::Graphic, 4)),
@@ -74,7 +83,8 @@ const KINDS: [(&[&str], Kind); 30] = {
         (&["DECIMAL ZONED", "DEC ZONED"], In(Form::Zoned, ANY_DECIMAL)),
         (&["DECIMAL PACKED", "DEC PACKED", "DECIMAL", "DEC"], In(Form::Packed, ANY_DECIMAL)),
         (&["FLOAT EXTERNAL"], External(Double)),
-        (&["FLOAT", "DOUBLE"], In(Form::Float, Double)),
+        (&["FLOAT"], Kind::Float),
+        (&["DOUBLE PRECISION", "DOUBLE"], In(Form::Float, Double)),
         (&["REAL"], In(Form::Float, Real)),
         (&["DECFLOAT EXTERNAL"], External(DecFloat { digits: 34 })),
         (&["DECFLOAT"], In(Form::DecFloat, DecFloat { digits: 34 })),
@@ -84,6 +94,20 @@ const KINDS: [(&[&str], Kind); 30] = {
         (&["TIMESTAMP EXTERNAL"], External(ColumnType::timestamp(6))),
     ]
 };
+
+fn read_constant(words: &mut Words) -> Result<Constant> {
+    if words.take("NULL") {
+        return Ok(Constant::Null);
+    }
+    let sign = if words.take("-") { "-" } else { "" };
+    if words.peek().starts_with(|c: char| c.is_ascii_digit()) {
+        Ok(Constant::Value(Literal::Text(format!("{sign}{}", words.advance()))))
+    } else if sign.is_empty() {
+        read_literal(words).map(Constant::Value)
+    } else {
+        words.expected("a number")
+    }
+}
 
 pub fn read_field(words: &mut Words) -> Result<FieldSpec> {
     let noted_type =
@@ -99,11 +123,11 @@ pub fn read_field(words: &mut Words) -> Result<FieldSpec> {
             }
             words.expect(")")?;
         } else if let Some(&(_, kind)) = KINDS.iter().find(|(phrases, _)| words.take_any(phrases)) {
-            // A file's name is itself a CHAR or a VARCHAR.
-            if let (Kind::File(_), Some(Kind::String(_, 2))) = (kind, field.kind) {
-                field.numbers = vec![0];
-            }
-            field.kind = Some(kind);
+            field.kind = Some(match (kind, field.kind) {
+                // A file's name is itself a CHAR or a VARCHAR.
+                (Kind::File(ty, _), Some(Kind::String(_, count_bytes))) => Kind::File(ty, count_bytes),
+                _ => kind,
+            });
         } else if words.sees(&["("]) && field.kind.is_some() {
             field.numbers = words.list(|words| words.number("a length", 0..=Options::LARGEST))?;
         } else if words.take("NULLIF") {
@@ -118,8 +142,7 @@ pub fn read_field(words: &mut Words) -> Result<FieldSpec> {
                 (words.sees(&["X"]) || words.peek().starts_with('\'')).then(|| read_literal(words)).transpose()?,
             ));
         } else if words.take("CONSTANT (") {
-            let sign = if words.take("-") { "-" } else { "" };
-            field.constant = Some(words.quoted("'").unwrap_or_else(|| format!("{sign}{}", words.advance())));
+            field.constant = Some(read_constant(words)?);
             words.expect(")")?;
         } else if words.take("MIXED") {
             field.is_mixed = true;
@@ -157,6 +180,11 @@ impl FieldSpec {
 
     /// Whether it says nothing that a delimited cell would not say itself.
     pub fn is_plain(&self) -> bool {
-        self.null_if.is_none() && self.default_if.is_none() && self.constant.is_none() && self.strips.is_none()
+        let changes_cell = match self.kind {
+            Some(Kind::File(..)) => true,
+            Some(Kind::External(ANY_DECIMAL)) => self.numbers.get(1).is_some_and(|&scale| scale > 0),
+            _ => self.strips.is_some(),
+        };
+        !changes_cell && self.null_if.is_none() && self.default_if.is_none() && self.constant.is_none()
     }
 }

@@ -1,6 +1,6 @@
 //! The options of LOAD DATA, and each INTO TABLE.
 
-use longshore_core::{Error, Result};
+use longshore_core::{Error, Name, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Route;
@@ -35,14 +35,37 @@ impl Mode {
         modes.into_iter().find(|(phrases, _)| words.take_any(phrases)).map(|(_, mode)| mode)
     }
 
-    /// REPLACE may stand before RESUME NO.
-    fn unless_replacing(self, earlier: Self) -> Self {
-        if earlier == Self::Replace { earlier } else { self }
+    /// What it means after another. REPLACE may stand beside RESUME NO.
+    fn after(self, earlier: Option<Self>) -> Result<Self> {
+        match (earlier.unwrap_or(self), self) {
+            (Self::Replace, Self::ExpectEmpty) | (Self::ExpectEmpty, Self::Replace) => Ok(Self::Replace),
+            (earlier, _) if earlier == self => Ok(self),
+            _ => Err(Error::refused("RESUME YES cannot stand with REPLACE or RESUME NO")),
+        }
+    }
+}
+
+impl Control {
+    /// Takes over the mode and the data sets of clauses without a PART, which load in one pass.
+    fn adopt_clauses(&mut self, stated: Option<Mode>) -> Result<()> {
+        let of_clause = |clause: &Clause| {
+            Ok((clause.mode.map_or(Ok(self.mode), |own| own.after(stated))?, clause.route.clone().or(&self.route)))
+        };
+        let mut all = self.clauses.iter().map(of_clause).collect::<Result<Vec<_>>>()?;
+        all.dedup();
+        let Ok([shared]) = <[_; 1]>::try_from(all) else {
+            return Err(Error::refused(
+                "the tables of one LOAD share its REPLACE or RESUME and its data sets; state those before the first INTO TABLE",
+            ));
+        };
+        (self.mode, self.route) = shared;
+        Ok(())
     }
 }
 
 impl Options {
-    pub(crate) fn read_load_data(&mut self, words: &mut Words, control: &mut Control) -> Result<()> {
+    pub(crate) fn read_load_data(&mut self, words: &mut Words, control: &mut Control, schema: &Name) -> Result<()> {
+        let mut stated_mode = None;
         let (mut usual_page, mut stated_page, mut modifiers, mut format) = (37, None, Vec::new(), Format::Zos);
         while !words.sees(&["INTO TABLE"]) {
             if let Some((_, page)) =
@@ -53,6 +76,7 @@ impl Options {
                 let pages = words
                     .list(|words| if words.sees(&[",", ")"]) { Ok(0) } else { words.number("a CCSID", 0..=65_535) })?;
                 stated_page = pages.iter().take(2).rfind(|page| (1..65_534).contains(*page)).copied();
+                control.has_utf16_graphics = matches!(pages.get(2), Some(1200 | 13_488));
             } else if words.take_any(&["FLOAT ( IEEE )", "FLOAT IEEE"]) {
                 control.has_ieee_floats = true;
             } else if words.take_any(&["FORMAT SPANNED YES", "SPANNED YES"]) {
@@ -80,7 +104,8 @@ impl Options {
                 let overridden = names.iter().filter(|(kind, _)| kinds.iter().any(|stated| stated == kind));
                 modifiers.extend(overridden.map(|(_, modifier)| format!("{modifier}override")));
             } else if let Some(mode) = Mode::take(words) {
-                control.mode = mode.unless_replacing(control.mode);
+                control.mode = mode.after(stated_mode)?;
+                stated_mode = Some(control.mode);
             } else if !(control.route.take(words)? || control.directions.take(words)?) {
                 return words.expected("INTO TABLE, or an option of LOAD that Longshore honours");
             }
@@ -91,11 +116,14 @@ impl Options {
         }
         self.modify_each(modifiers.iter().map(String::as_str).collect())?;
         while words.take("INTO TABLE") {
-            let table = control.position_of(words.table_name()?);
-            let clause = read_clause(words, table, control)?;
-            control.clauses.push(clause);
+            let table = control.position_of(words.table_in(schema)?);
+            control.clauses.push(read_clause(words, table)?);
         }
-        if control.has_parts() { Ok(()) } else { self.take_columns(control) }
+        if control.has_parts() {
+            return Ok(());
+        }
+        control.adopt_clauses(stated_mode)?;
+        self.take_columns(control)
     }
 
     /// Those of each INTO TABLE that has a PART, or else only these.
@@ -120,13 +148,17 @@ impl Options {
                 self.columns =
                     (!fields.is_empty()).then(|| fields.iter().map(|field| Some(field.name.clone())).collect());
             }
-            _ => return Err(Error::refused("FORMAT DELIMITED is supported for one table, without conditions")),
+            _ => {
+                return Err(Error::refused(
+                    "FORMAT DELIMITED is supported for one table, without conditions, constants, STRIP, LOB files or a scale after DECIMAL EXTERNAL",
+                ));
+            }
         }
         Ok(())
     }
 }
 
-fn read_clause(words: &mut Words, table: usize, control: &mut Control) -> Result<Clause> {
+fn read_clause(words: &mut Words, table: usize) -> Result<Clause> {
     let mut clause =
         Clause { table, when: None, fields: Vec::new(), ignores_fields: false, route: Route::default(), mode: None };
     loop {
@@ -136,9 +168,7 @@ fn read_clause(words: &mut Words, table: usize, control: &mut Control) -> Result
             clause.when = Some(read_condition(words)?);
         } else if words.take_any(&["NUMRECS", "IGNOREFIELDS", "COPYDDN"]) {
             words.skip_item();
-        } else if words.take_any(&["PREFORMAT", "REUSE", "KEEPDICTIONARY"])
-            || if clause.route.part.is_some() { &mut clause.route } else { &mut control.route }.take(words)?
-        {
+        } else if words.take_any(&["PREFORMAT", "REUSE", "KEEPDICTIONARY"]) || clause.route.take(words)? {
         } else if words.sees(&["("]) {
             clause.fields = words.list(read_field)?;
         } else if words.take("PART") {
@@ -149,10 +179,7 @@ fn read_clause(words: &mut Words, table: usize, control: &mut Control) -> Result
         {
             return Ok(clause);
         } else if let Some(mode) = Mode::take(words) {
-            match clause.route.part {
-                Some(_) => clause.mode = Some(mode.unless_replacing(clause.mode.unwrap_or(mode))),
-                None => control.mode = mode.unless_replacing(control.mode),
-            }
+            clause.mode = Some(mode.after(clause.mode)?);
         } else {
             return words.expected("WHEN, a list of fields or INTO TABLE");
         }

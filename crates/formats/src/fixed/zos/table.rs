@@ -3,20 +3,35 @@
 use longshore_core::{Column, ColumnType, Error, Result, Table, TableName};
 
 use super::Clause;
-use super::condition::Condition;
-use super::field::{FieldSpec, Kind};
+use super::condition::{Condition, Literal};
+use super::field::{Constant, FieldSpec, Kind};
 use crate::CodePage;
 
 /// What UNLOAD calls the fields that only mark NULL.
 const INDICATOR: &str = "DSN_NULL_IND";
 
-/// Whether a field is there only to be tested.
-pub fn is_indicator(spec: &FieldSpec, clause: &Clause) -> bool {
-    let mut conditions = clause.fields.iter().flat_map(|field| [&field.null_if, &field.default_if]).flatten();
-    let is_tested =
-        |condition: &Condition| condition.subject.as_ref().is_err_and(|name| name.identity() == spec.name.identity());
-    spec.name.identity().starts_with(INDICATOR)
-        || spec.null_if.is_none() && spec.default_if.is_none() && conditions.any(is_tested)
+/// The conditions that test a field which has none of its own.
+fn tests_of<'a>(spec: &'a FieldSpec, clause: &'a Clause) -> impl Iterator<Item = &'a Condition> {
+    let conditions = clause.fields.iter().flat_map(|field| [&field.null_if, &field.default_if]).flatten();
+    conditions.filter(|condition| {
+        spec.null_if.is_none()
+            && spec.default_if.is_none()
+            && condition.subject.as_ref().is_err_and(|name| name.identity() == spec.name.identity())
+    })
+}
+
+/// Whether a field has a use without a column.
+pub fn is_tested(spec: &FieldSpec, clause: &Clause) -> bool {
+    spec.name.identity().starts_with(INDICATOR) || tests_of(spec, clause).next().is_some()
+}
+
+/// Whether a field holds nothing but the mark of NULL, as UNLOAD or DSNTIAUL writes it.
+fn is_indicator(spec: &FieldSpec, clause: &Clause) -> bool {
+    let is_mark = |condition: &Condition| match &condition.value {
+        Literal::Text(text) => text == "?",
+        Literal::Bytes(bytes) => bytes == &[0x6F] || [0, 0xFF].iter().any(|mark| bytes.iter().all(|byte| byte == mark)),
+    };
+    is_tested(spec, clause) && tests_of(spec, clause).all(is_mark)
 }
 
 pub fn new_table(name: &TableName, clause: &Clause, codepage: CodePage) -> Result<Table> {
@@ -34,8 +49,10 @@ pub fn new_table(name: &TableName, clause: &Clause, codepage: CodePage) -> Resul
                 )));
             }
         };
-        let nullable =
-            spec.null_if.is_some() || spec.default_if.is_some() || matches!(spec.kind, Some(Kind::External(_)));
+        let nullable = spec.null_if.is_some()
+            || spec.default_if.is_some()
+            || matches!(spec.kind, Some(Kind::External(_)))
+            || matches!(spec.constant, Some(Constant::Null));
         Ok(Column { nullable, ..Column::new(spec.name.clone(), ty) })
     };
     if clause.fields.is_empty() {
