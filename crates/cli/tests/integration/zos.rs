@@ -71,6 +71,21 @@ fn what_unload_writes_loads_by_what_it_punches() {
 }
 
 #[test]
+fn a_statement_takes_the_latest_template_and_the_current_schema() {
+    let scratch = Scratch::with_table("n INT");
+    scratch.sql("CREATE TABLE x.t (n INT); INSERT INTO t VALUES (7)");
+    scratch.write("a", "1\n");
+    scratch.write("b", "2\n");
+    let load = "LOAD DATA INDDN f RESUME YES UNICODE FORMAT DELIMITED INTO TABLE t";
+    let job = format!(
+        "EXEC SQL SET SCHEMA x ENDEXEC TEMPLATE f DSN a {load} TEMPLATE f DSN b {load} UNLOAD DELIMITED FROM TABLE public.t\n/*\n"
+    );
+    utility(&scratch, &job, &["SYSREC=out"]).exits(0);
+    assert_eq!((scratch.sql("SELECT * FROM x.t"), scratch.read("out")), ("1\n2\n".into(), "7\n".into()));
+    utility(&scratch, &format!("TEMPLATE f DSN a\n/* next */\n{load}"), &[]).exits(4).says("a comment starts with --");
+}
+
+#[test]
 fn a_table_takes_only_rows_within_its_ranges() {
     let cases: [(&str, &str, &[&str], &[&str]); 5] = [
         (

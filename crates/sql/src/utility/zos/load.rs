@@ -53,7 +53,7 @@ fn request(format: Options, data_sets: &DataSets, session: &mut Session) -> Resu
 
 pub fn load(statement: &str, data_sets: &DataSets, session: &mut Session) -> Result<Outcome> {
     let (mut format, server) = (Options::new(Format::Zos), session.server()?);
-    format.describe_by(statement)?;
+    format.describe_in(statement, &session.schema)?;
     format.framing = data_sets.framing.filter(|_| format.format == Format::Zos);
     let mut loads =
         format.by_parts()?.into_iter().map(|format| request(format, data_sets, session)).collect::<Result<Vec<_>>>()?;

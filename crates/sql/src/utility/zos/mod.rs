@@ -21,6 +21,8 @@ const OTHER_UTILITIES: &[&str] =
 pub struct DataSets {
     /// The files of each name, in upper case. Several are read one after another.
     pub files: HashMap<String, Vec<PathBuf>>,
+    /// The file of each name that its latest TEMPLATE gives. `files` overrules it.
+    pub templates: HashMap<String, PathBuf>,
     /// What separates fixed records in them, unless they show it.
     pub framing: Option<Framing>,
 }
@@ -29,7 +31,11 @@ impl DataSets {
     fn all(&self, name: &str) -> Result<&[PathBuf]> {
         let missing =
             || Error::usage(format!("the statement needs the data set {name}; give its file with --dd {name}=FILE"));
-        self.files.get(name).map(Vec::as_slice).ok_or_else(missing)
+        self.files
+            .get(name)
+            .map(Vec::as_slice)
+            .or(self.templates.get(name).map(std::slice::from_ref))
+            .ok_or_else(missing)
     }
 
     /// The file that a statement writes to: the one that it names, or else the usual one if that is there.
@@ -41,7 +47,7 @@ impl DataSets {
         }
     }
 
-    /// A template whose name has no variables is a file's name, unless a user has given another.
+    /// A template whose name has no variables is a file's name.
     fn template(&mut self, mut words: Words) -> Result<()> {
         let name = words.dd_name()?;
         while !words.is_done() && !words.take_any(&["DSN", "PATH"]) {
@@ -49,9 +55,10 @@ impl DataSets {
         }
         let is_enclosed = words.take("(");
         let path = words.path().ok().filter(|path| !path.contains('&'));
-        if let Some(path) = path.as_deref().map(|path| if is_enclosed { path.trim_end_matches(')') } else { path }) {
-            self.files.entry(name).or_insert_with(|| vec![path.into()]);
-        }
+        match path.as_deref().map(|path| if is_enclosed { path.trim_end_matches(')') } else { path }) {
+            Some(path) => self.templates.insert(name, path.into()),
+            None => self.templates.remove(&name),
+        };
         Ok(())
     }
 }
@@ -60,16 +67,22 @@ impl DataSets {
 pub fn statements(text: &str) -> Result<Vec<String>> {
     let (text, mut all) = (without_sequence_numbers(text), Vec::new());
     let (origin, mut words) = (Words::new(&text), Words::new(&text));
-    while !words.is_done() && !words.sees(&["/ *"]) {
+    while !words.ends_statements() {
         let start = words;
-        if !words.take_any(STARTS) {
+        if words.sees(&["/ *"]) {
+            return words.refuse("a comment starts with --, and only JCL may follow the /* that ends the statements");
+        } else if !words.take_any(STARTS) {
             return words.expected("LOAD, UNLOAD, EXEC SQL or TEMPLATE");
         } else if start.sees(&["EXEC"]) {
             while !words.sees(&["ENDEXEC"]) && !words.is_done() {
                 words.advance();
             }
         }
-        while !(words.is_done() || words.sees(&["/ *", ";"]) || words.sees(STARTS) || words.sees(OTHER_UTILITIES)) {
+        while !(words.ends_statements()
+            || words.sees(&["/ *", ";"])
+            || words.sees(STARTS)
+            || words.sees(OTHER_UTILITIES))
+        {
             // A name may be any word.
             words.take_any(&["TABLE", ".", "INDDN", "UNLDDN", "DISCARDDN", "PUNCHDDN", "INCURSOR"]);
             words.skip_item();

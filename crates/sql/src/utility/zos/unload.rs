@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use longshore_core::{Cursor, Error, IoContext, MAX_PARTS, Name, Progress, Result, Table, TableName};
+use longshore_core::{Cursor, DEFAULT_SCHEMA, Error, IoContext, MAX_PARTS, Name, Progress, Result, Table, TableName};
 use longshore_formats::{Format, Framing, Options, Words};
 use longshore_ops::ExportRequest;
 use longshore_store::Database;
@@ -64,7 +64,8 @@ impl Clauses {
             self.limit = Some(words.number("a count", 0..=i32::MAX as usize)?);
         } else if self.table.is_some() && words.sees(&["("]) {
             self.fields = words.list(Words::name)?;
-        } else if words.take("WHEN") && words.sees(&["("]) {
+        } else if self.condition.is_empty() && words.sees(&["WHEN ("]) {
+            words.advance();
             let condition = *words;
             words.skip_item();
             self.condition = format!(" WHERE {}\n", words.since(condition));
@@ -72,10 +73,10 @@ impl Clauses {
             self.has_descriptors = true;
         } else if words.take("DELIMITED") {
             self.form += " FORMAT DELIMITED";
-        } else if words.take_any(&["EBCDIC", "ASCII", "UNICODE"])
-            || words.take_any(&["CCSID", "COLDEL X", "COLDEL", "CHARDEL X", "CHARDEL", "DECPT X", "DECPT"])
-                && (words.skip_item(), true).1
-        {
+        } else if words.take_any(&["EBCDIC", "ASCII", "UNICODE"]) {
+            self.form += &format!("\n {}", words.since(start).trim_end());
+        } else if words.take_any(&["CCSID", "COLDEL X", "COLDEL", "CHARDEL X", "CHARDEL", "DECPT X", "DECPT"]) {
+            words.skip_item();
             self.form += &format!("\n {}", words.since(start).trim_end());
         } else if words.take("MAXERR") {
             words.skip_item();
@@ -137,7 +138,12 @@ pub fn unload(mut words: Words, data_sets: &DataSets, session: &mut Session) -> 
     let keys = String::from_iter(keys.zip(1..).map(|(key, number)| format!(", {key} AS \"range column {number}\"")));
     let first =
         limit.filter(|_| parts.is_none()).map(|rows| format!(" FETCH FIRST {rows} ROWS ONLY")).unwrap_or_default();
-    let query = format!("SELECT {}{keys} FROM {name}{condition}{first}", if fields.is_empty() { "*" } else { &list });
+    // A name is written without the default schema, which would then stand for the session's.
+    let from = match session.schema.identity().as_str() {
+        DEFAULT_SCHEMA => name.to_string(),
+        _ => format!("{}.{}", name.schema, name.name),
+    };
+    let query = format!("SELECT {}{keys} FROM {from}{condition}{first}", if fields.is_empty() { "*" } else { &list });
     let adapt = |mut cursor: Cursor| {
         cursor.table.name = name.clone();
         match table.as_ref().zip(parts.clone()) {
