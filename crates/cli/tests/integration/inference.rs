@@ -106,3 +106,13 @@ fn an_empty_input_creates_nothing() {
     scratch.load("", &[]).exits(4).says("no whole record");
     assert!(!scratch.path("longshore.db").exists());
 }
+
+#[test]
+fn booleans_in_del_keep_their_spelling_in_a_column_that_ends_as_text() {
+    for (last, printed) in [("maybe", "maybe"), ("\"true\"", "true")] {
+        let (scratch, rows) = (Scratch::new(), "100000000,true\n".repeat(500));
+        scratch.load_piped(format!("{rows}1,{last}\n"), &["--format", "del", "--chunk-size", "1K"]).exits(0);
+        assert_eq!(scratch.columns("type"), ["BIGINT", TEXT]);
+        assert!(scratch.rows() == format!("{rows}1,{printed}\n"));
+    }
+}

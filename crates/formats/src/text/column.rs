@@ -214,7 +214,7 @@ fn append_strings(ty: ColumnType, cells: &Cells, out: &mut StringsBuilder, fault
 fn read_quickly(ty: ColumnType, cells: &Cells, leeway: Leeway, out: &mut Vec<i64>) -> Outcome {
     use ColumnType::*;
     use Leeway::{Full, Printed};
-    let Conventions { point, date, time, timestamp, .. } = cells.conventions;
+    let Conventions { point, del, date, time, timestamp, .. } = cells.conventions;
     let (point, scale, limit) = (*point, ty.scale().into(), value::greatest(ty).min(i64::MAX.into()) as u64);
     let implied = cells.conventions.implied_places(ty);
     macro_rules! each {
@@ -239,7 +239,8 @@ fn read_quickly(ty: ColumnType, cells: &Cells, leeway: Leeway, out: &mut Vec<i64
         (Double, Full) => each!(|block| block.doubles::<false>(point, (u32::MAX, u32::MAX))),
         (Double, Printed { digits, as_printed: false, .. }) => each!(|block| block.doubles::<true>(point, digits)),
         (Boolean, Full) => each!(|block| block.booleans::<false>()),
-        (Boolean, Printed { .. }) => each!(|block| block.booleans::<true>()),
+        // DEL prints 1 and 0, and has `true` in quotes as text.
+        (Boolean, Printed { .. }) if !del => each!(|block| block.booleans::<true>()),
         (Date, Full) if date.is_none() => each!(|block| block.dates::<false>()),
         (Date, Printed { .. }) if date.is_none() => each!(|block| block.dates::<true>()),
         (Time, Full) if time.is_none() => each!(|block| block.times::<false>()),
