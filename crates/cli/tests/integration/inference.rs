@@ -116,3 +116,17 @@ fn booleans_in_del_keep_their_spelling_in_a_column_that_ends_as_text() {
         assert!(scratch.rows() == format!("{rows}1,{printed}\n"));
     }
 }
+
+#[test]
+fn a_number_that_fits_the_date_pattern_is_a_date_only_among_dates() {
+    let input = "id,early,day\n".to_owned()
+        + &lines(0..900, |n| {
+            format!("{},{},20240307", if n == 700 { 20_240_307 } else { n }, if n < 700 { 20_240_307 } else { n })
+        });
+    for (load, chunk) in [(Scratch::load as fn(&Scratch, String, &[&str]) -> _, "4M"), (Scratch::load_piped, "1K")] {
+        let scratch = Scratch::new();
+        load(&scratch, input.clone(), &["--date-format", "YYYYMMDD", "--chunk-size", chunk]).exits(0);
+        assert_eq!(scratch.columns("type"), ["BIGINT", "BIGINT", "DATE"]);
+        assert_eq!(scratch.sql("SELECT max(id), max(early), min(early) FROM t"), "20240307,20240307,700\n");
+    }
+}

@@ -36,7 +36,8 @@ const TIME: u16 = 1 << 3;
 /// A date, or a timestamp without a zone.
 const LOCAL: u16 = 1 << 4;
 const UTC: u16 = 1 << 5;
-const KINDS: u16 = TEXT | BOOLEAN | NUMBER | TIME | LOCAL | UTC;
+const MOMENTS: u16 = TIME | LOCAL | UTC;
+const KINDS: u16 = TEXT | BOOLEAN | NUMBER | MOMENTS;
 const TIME_OF_DAY: u16 = 1 << 6;
 /// An exponent, NaN or infinity.
 const FLOATING: u16 = 1 << 7;
@@ -49,6 +50,8 @@ const OWN_SPELLING: u16 = 1 << 12;
 /// Text that an option would make a date or a number.
 const DAY_OR_MONTH: u16 = 1 << 13;
 const COMMA: u16 = 1 << 14;
+/// A date or time that is not also a number, as `20240307` is under the pattern `YYYYMMDD`.
+const ONLY_MOMENT: u16 = 1 << 15;
 
 /// Whether a cell is neither empty nor a number, date or time. Headers consist of such cells.
 pub fn is_plain_text(text: &[u8], conventions: &Conventions) -> bool {
@@ -79,11 +82,25 @@ impl Evidence {
         if text.is_empty() {
             return Self::default();
         }
-        let moment = || Self::of_moment(text, conventions);
         let has_pattern = conventions.date.is_some() || conventions.time.is_some() || conventions.timestamp.is_some();
-        let scalar = || Self::of_scalar(text, conventions.point, double).filter(|_| !(quoted && conventions.del));
-        if has_pattern { moment().or_else(scalar) } else { scalar().or_else(moment) }
-            .unwrap_or_else(|| Self::of_text(text))
+        let scalar = Self::of_scalar(text, conventions.point, double).filter(|_| !(quoted && conventions.del));
+        let moment = (has_pattern || scalar.is_none()).then(|| Self::of_moment(text, conventions)).flatten();
+        match (scalar, moment) {
+            (None, None) => Self::of_text(text),
+            (Some(scalar), None) => scalar,
+            (None, Some(moment)) => Self { findings: moment.findings | ONLY_MOMENT, ..moment },
+            (Some(number), Some(mut either)) => {
+                either.merge(Self { findings: number.findings & !NUMBER, ..number });
+                either
+            }
+        }
+    }
+
+    /// The kinds of its values. Numbers that fit a pattern are dates or times only if all its values are of that kind.
+    fn kinds(self) -> u16 {
+        let kinds = self.findings & KINDS;
+        let are_numbers = !self.has(ONLY_MOMENT) && (kinds & (NUMBER | MOMENTS)).count_ones() > 1;
+        if are_numbers { kinds & !MOMENTS | NUMBER } else { kinds }
     }
 
     fn of_text(text: &[u8]) -> Self {
@@ -102,7 +119,7 @@ impl Evidence {
             (DAY_OR_MONTH, "day and month are never guessed; --date-format or --timestamp-format would make it a date"),
             (COMMA, "if its commas are decimal points, --decimal-point ',' would make it a number"),
             (NUMBER, "it has numbers, and values that no number type holds as written"),
-            (LOCAL | UTC | TIME, "it has dates or times, and other values"),
+            (MOMENTS, "it has dates or times, and other values"),
         ];
         notes.into_iter().find(|&(finding, _)| self.has(finding) && self.ty().is_text()).map(|(_, note)| note)
     }
@@ -187,7 +204,7 @@ impl Evidence {
         let double = (!self.has(BEYOND_DOUBLE)
             && (self.has(FLOATING) || self.places > 0 || self.whole_digits > ColumnType::MAX_DIGITS.into()))
         .then_some(ColumnType::Double);
-        let typed = match self.findings & KINDS {
+        let typed = match self.kinds() {
             BOOLEAN => Some(ColumnType::Boolean),
             NUMBER if !self.has(FLOATING | BEYOND_BIGINT) && self.places == 0 => Some(ColumnType::BigInt),
             NUMBER => decimal(ColumnType::NARROW_DIGITS).or(double).or(decimal(ColumnType::MAX_DIGITS)),
