@@ -110,3 +110,17 @@ fn ebcdic_text_loads_and_its_rejects_load_again_under_the_same_flags() {
     load("again.del", "t").exits(0);
     assert!(scratch.sql("SELECT * FROM narrow; SELECT * FROM t") == rows);
 }
+
+#[test]
+fn a_pattern_with_the_month_first_is_not_overruled_by_the_usual_form_with_dots() {
+    let scratch = Scratch::with_table("ts TIMESTAMP(0)");
+    let input = "03.07.2024\n03.07.2024 10:00\n";
+    scratch.load(input, &["--date-format", "MM.DD.YYYY"]).exits(2);
+    scratch.load(input, &["--timestamp-format", "MM.DD.YYYY HH:MM"]).exits(2);
+    assert_eq!(scratch.rows(), "2024-03-07 00:00:00\n2024-03-07 10:00:00\n");
+}
+
+#[test]
+fn the_offset_of_a_date_is_not_a_time_of_day() {
+    Scratch::with_table("ts TIMESTAMP").load("2024-03-07-05:00\n", &[]).exits(4).says("has a time zone");
+}

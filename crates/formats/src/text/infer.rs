@@ -86,7 +86,7 @@ impl Evidence {
         let scalar = Self::of_scalar(text, conventions.point, double).filter(|_| !(quoted && conventions.del));
         let moment = (has_pattern || scalar.is_none()).then(|| Self::of_moment(text, conventions)).flatten();
         match (scalar, moment) {
-            (None, None) => Self::of_text(text),
+            (None, None) => Self::of_text(text, conventions),
             (Some(scalar), None) => scalar,
             (None, Some(moment)) => Self { findings: moment.findings | ONLY_MOMENT, ..moment },
             (Some(number), Some(mut either)) => {
@@ -103,10 +103,10 @@ impl Evidence {
         if are_numbers { kinds & !MOMENTS | NUMBER } else { kinds }
     }
 
-    fn of_text(text: &[u8]) -> Self {
+    fn of_text(text: &[u8], conventions: &Conventions) -> Self {
         let is_numeric =
             text.iter().all(|byte| b"0123456789,.+-".contains(byte)) && text.last().is_some_and(u8::is_ascii_digit);
-        Self::finding(match Moment::read(text) {
+        Self::finding(match conventions.usual_moment(text) {
             Err(Problem::DayOrMonth) => TEXT | DAY_OR_MONTH,
             _ if is_numeric && text.contains(&b',') => TEXT | COMMA,
             _ => TEXT,
@@ -170,7 +170,7 @@ impl Evidence {
         let date = by(&conventions.date).map(|moment| Moment { clock: None, ..moment });
         let Some(moment) = date
             .or(by(&conventions.timestamp))
-            .or_else(|| Moment::read(text).ok().filter(|moment| in_full && usual(moment)))
+            .or_else(|| conventions.usual_moment(text).ok().filter(|moment| in_full && usual(moment)))
         else {
             let usual = conventions.time.is_none()
                 && matches!(text, [_, _, separator, _, _, b':' | b'.', _, _] if *separator == b':' || conventions.del);

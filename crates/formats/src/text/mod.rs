@@ -28,6 +28,7 @@ use serde::{Deserialize, Serialize};
 pub use self::column::{ColumnBuilder, Fault, read_value};
 pub use self::infer::{Evidence, InferringBuilder, is_plain_text};
 pub(crate) use self::lenient::mend;
+use self::moment::Moment;
 pub use self::pattern::Pattern;
 pub(crate) use self::print::write_number;
 pub use self::print::{Printer, default_text, now_as, with_dots};
@@ -89,6 +90,15 @@ impl Conventions {
         let mut conventions = Self::PLAIN;
         (conventions.codepage, conventions.del) = (codepage, true);
         conventions
+    }
+
+    /// A date or timestamp in a form that needs no pattern, unless a pattern for the other type contradicts that form.
+    fn usual_moment(&self, text: &[u8]) -> Result<Moment, Problem> {
+        let is_dotted = matches!(text, [_, b'.', b'0'..=b'9', ..] | [_, _, b'.', b'0'..=b'9', ..]);
+        if is_dotted && self.date.iter().chain(&self.timestamp).any(Pattern::has_dotted_month_first) {
+            return Err(Problem::DayOrMonth);
+        }
+        Moment::read(text)
     }
 
     fn point_in(&self, number: &[u8]) -> u8 {

@@ -165,6 +165,10 @@ impl Clock {
         if exists { Ok(Self { seconds, picos, digits }) } else { Err(Problem::NoSuchMoment) }
     }
 
+    pub fn is_midnight(self) -> bool {
+        (self.seconds, self.picos) == (0, 0)
+    }
+
     pub fn read(text: &[u8]) -> Result<Self, Problem> {
         let mut scanner = Scanner(text);
         let clock = scanner.clock()?;
@@ -176,8 +180,9 @@ impl Moment {
     pub fn read(text: &[u8]) -> Result<Self, Problem> {
         let mut scanner = Scanner(text);
         let day = scanner.date()?;
-        if scanner.0.is_empty() {
-            return Ok(Self { day, clock: None, offset: None });
+        // XML Schema's `2024-03-07-05:00` is a date with an offset, and not five o'clock.
+        if let [] | [b'+' | b'-', _, _, b':', _, _] = scanner.0 {
+            return Ok(Self { day, clock: None, offset: scanner.offset()? });
         }
         if !text.iter().take(14).all(u8::is_ascii_digit) {
             scanner.expect(b" T-t")?;

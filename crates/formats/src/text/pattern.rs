@@ -83,6 +83,11 @@ impl FromStr for Pattern {
 }
 
 impl Pattern {
+    /// Whether it starts as `MM.DD` does, the reverse of the usual form with dots.
+    pub(super) fn has_dotted_month_first(&self) -> bool {
+        matches!(self.elements[..], [(Element::Month, _), (Element::Literal(b'.'), _), ..])
+    }
+
     pub(super) fn read(&self, text: &[u8]) -> Result<Moment, Problem> {
         let mut scanner = Scanner(text);
         let (mut year, mut month, mut day, mut day_of_year) = (1, 1, 1, None);

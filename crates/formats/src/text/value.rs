@@ -34,17 +34,17 @@ pub fn boolean(text: &[u8]) -> Option<bool> {
 /// The number that stands for a cell in [`longshore_core::Values`]. `changed` counts timestamps
 /// at 24.00.00, which become the next day's midnight.
 pub fn read(ty: ColumnType, text: &[u8], conventions: &Conventions, changed: &mut u64) -> Result<i128, Problem> {
-    let moment =
-        |pattern: &Option<Pattern>| pattern.as_ref().map_or_else(|| Moment::read(text), |pattern| pattern.read(text));
+    let moment = |pattern: &Option<Pattern>| match pattern {
+        Some(pattern) => pattern.read(text),
+        None => conventions.usual_moment(text),
+    };
     match ty {
         ColumnType::Boolean => boolean(text).map(i128::from).ok_or(Problem::Malformed),
         ColumnType::Real => number::float(text, conventions.point_in(text)).map(|real| real_key(real).into()),
         ColumnType::Double => number::float(text, conventions.point_in(text)).map(|double| float_key(double).into()),
         ColumnType::Date => match moment(&conventions.date)? {
             Moment { offset: Some(_), .. } => Err(Problem::Zone),
-            Moment { clock: Some(Clock { seconds, picos, .. }), .. } if (seconds, picos) != (0, 0) => {
-                Err(Problem::TooPrecise)
-            }
+            Moment { clock: Some(clock), .. } if !clock.is_midnight() => Err(Problem::TooPrecise),
             Moment { day, .. } => Ok(day.into()),
         },
         ColumnType::Time => {
@@ -57,13 +57,16 @@ pub fn read(ty: ColumnType, text: &[u8], conventions: &Conventions, changed: &mu
             if clock.picos == 0 { Ok(clock.seconds.into()) } else { Err(Problem::TooPrecise) }
         }
         ColumnType::Timestamp { precision, zoned } => {
-            let as_date = |problem| {
-                moment(&conventions.date)
-                    .ok()
-                    .filter(|date| date.clock.unwrap_or_default() == Clock::default())
-                    .ok_or(problem)
+            let date = || {
+                let is_bare = |date: &Moment| date.offset.is_none() && date.clock.is_none_or(Clock::is_midnight);
+                moment(&conventions.date).ok().filter(is_bare)
             };
-            let moment = moment(&conventions.timestamp).or_else(as_date)?;
+            // A stated pattern outranks the usual forms.
+            let moment = match (&conventions.timestamp, &conventions.date) {
+                (Some(pattern), _) => pattern.read(text).or_else(|problem| date().ok_or(problem)),
+                (None, Some(_)) => date().map_or_else(|| conventions.usual_moment(text), Ok),
+                (None, None) => Moment::read(text),
+            }?;
             if zoned != moment.offset.is_some() {
                 return Err(Problem::Zone);
             }
