@@ -130,3 +130,18 @@ fn a_number_that_fits_the_date_pattern_is_a_date_only_among_dates() {
         assert_eq!(scratch.sql("SELECT max(id), max(early), min(early) FROM t"), "20240307,20240307,700\n");
     }
 }
+
+#[test]
+fn a_first_record_with_any_date_time_number_or_boolean_is_data() {
+    for cell in ["03/07/2024", "2024-1-2", "2024-01-02 03:04:05+01:00", "9:30", "1,5", "true"] {
+        let run = Scratch::new().load(format!("a;{cell}\nb;{cell}\n"), &["--delimiter", ";"]).exits(0);
+        assert_eq!(run.counts(), [2, 2, 0, 0], "{cell}");
+    }
+}
+
+#[test]
+fn the_marker_of_null_can_name_a_column() {
+    let scratch = Scratch::new();
+    scratch.load("NA,EU\n1,NA\n", &["--null", "NA"]).exits(0);
+    assert_eq!(scratch.sql("SELECT eu, na FROM t"), ",1\n");
+}

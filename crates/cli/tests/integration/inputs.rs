@@ -98,3 +98,14 @@ fn a_failed_load_does_not_wait_for_a_silent_pipe() {
     still_open.write_all((rows(0..9000) + "x,y\n" + &rows(0..10_000)).as_bytes()).unwrap();
     crate::support::Run::of(child).exits(4).says("record 9001");
 }
+
+#[test]
+fn the_header_of_a_later_input_is_never_loaded_as_a_row() {
+    let scratch = Scratch::new();
+    scratch.write("a.csv", "x,y\na,b\n");
+    scratch.write("b.csv", "x,y\r\nc,d\r\n");
+    let load = ["load", "a.csv", "b.csv", "--into", "t", "--columns", "p,q"];
+    scratch.run(&load).exits(4).says("b.csv: its first line does not name the columns");
+    scratch.run(&[&load[..], &["--header"]].concat()).exits(0);
+    assert_eq!(scratch.rows(), "a,b\nc,d\n");
+}

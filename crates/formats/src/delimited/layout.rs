@@ -86,7 +86,8 @@ impl<'a> Top<'a> {
 
     /// Whether a record could be a header: it has words, and no number or date.
     fn is_wordy(&self, record: &HeadRecord) -> bool {
-        let mut filled = record.cells.iter().filter(|cell| !cell.trim_ascii().is_empty()).peekable();
+        let is_filled = |cell: &&Vec<u8>| !cell.trim_ascii().is_empty() && self.dialect.null.as_ref() != Some(cell);
+        let mut filled = record.cells.iter().filter(is_filled).peekable();
         filled.peek().is_some() && filled.all(|cell| is_plain_text(cell, self.conventions))
     }
 
@@ -206,6 +207,13 @@ impl<'a> Top<'a> {
         }
         let has_header = self.stated_header().unwrap_or_else(|| self.first().is_some_and(is_header));
         let header = self.header(has_header)?;
+        let may_be_header = self.stated_header().is_none() && self.first().is_some_and(|first| self.is_wordy(first));
+        if expects_header && header.is_none() && may_be_header {
+            return self.refuse(
+                "its first line does not name the columns, as the first input's does; check that both have the same \
+                 delimiter, or pass --header or --no-header",
+            );
+        }
         if let Some(stated) = self.stated(intakes, header)? {
             return Ok(stated);
         }
@@ -219,17 +227,7 @@ impl<'a> Top<'a> {
                 selection::mapping(intakes, columns.iter().copied().enumerate())?,
             ))
         };
-        let Some(header) = header else {
-            if expects_header
-                && self.stated_header().is_none()
-                && self.first().is_some_and(|first| self.is_wordy(first))
-            {
-                return self.refuse(
-                    "its first line does not name the columns, as the first input's does; pass --header or --no-header",
-                );
-            }
-            return by_cell(&in_order);
-        };
+        let Some(header) = header else { return by_cell(&in_order) };
         let matches = self.matches(header, names);
         let out_of_place = matches.iter().zip(&in_order).any(|(named, placed)| named.is_some() && named != placed);
         match matches.iter().position(Option::is_none) {

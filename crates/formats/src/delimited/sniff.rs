@@ -105,7 +105,8 @@ impl Head {
         dialect: &'a Dialect,
         options: &'a Options,
     ) -> impl Iterator<Item = Option<HeadRecord>> {
-        let (data, mut start) = (&self.bytes[..], 0);
+        // In a header, the marker of NULL is a name.
+        let (data, dialect, mut start) = (&self.bytes[..], Dialect { null: None, ..dialect.clone() }, 0);
         let reader =
             Cells { data, spans: &[], doubled: dialect.doubled(), is_utf8: false, conventions: &options.conventions };
         let next = move || {

@@ -53,10 +53,14 @@ const COMMA: u16 = 1 << 14;
 /// A date or time that is not also a number, as `20240307` is under the pattern `YYYYMMDD`.
 const ONLY_MOMENT: u16 = 1 << 15;
 
-/// Whether a cell is neither empty nor a number, date or time. Headers consist of such cells.
+/// Whether a cell is neither empty nor a boolean, number, date or time, even one that no column would be inferred
+/// from. Headers consist of such cells.
 pub fn is_plain_text(text: &[u8], conventions: &Conventions) -> bool {
     let text = text.trim_ascii();
-    Evidence::of(text, false, conventions, None).has(TEXT | BOOLEAN) && Number::read(text, conventions.point).is_none()
+    Evidence::of(text, false, conventions, None).findings == TEXT
+        && Number::read(text, conventions.point).is_none()
+        && Moment::read(text).is_err()
+        && Clock::read(text).is_err()
 }
 
 impl Evidence {
