@@ -88,3 +88,13 @@ fn a_load_fails_rather_than_lose_its_rejects() {
     scratch.shell("(longshore load in.csv --into t --rejects -; echo $? > code) | head -1");
     assert_eq!(scratch.read("code"), "4\n");
 }
+
+#[test]
+fn rejects_load_again_under_the_flags_that_skipped_a_title() {
+    for (top, flags) in [("Prices\nof May\n", &["--skip", "2", "--delimiter", ":"][..]), ("sep=:\n", &[])] {
+        let (scratch, flags) = (Scratch::with_table(COLUMNS), [flags, &["--rejects", "bad"]].concat());
+        scratch.load(format!("{top}id:price:note\n1:1:a\n2:x:b\n3:x:c\n"), &flags).exits(2);
+        scratch.load(scratch.read("bad").replace('x', "2"), &flags).exits(0);
+        assert_eq!(scratch.rows(), "1,1.00,a\n2,2.00,b\n3,2.00,c\n");
+    }
+}

@@ -78,6 +78,7 @@ impl Head {
                 input.release(start);
                 continue;
             }
+            let lines_before = lines_before - to_skip;
             let head = Self { bytes: bytes.to_vec(), start, lines_before, beyond, newline, stated_delimiter };
             let dialect = options.dialect(options.delimiter.unwrap_or(b','), head.newline);
             if beyond != Beyond::More || dialect.parse(bytes, 0, beyond, &mut Vec::new()) != Parsed::Unfinished {
@@ -85,6 +86,14 @@ impl Head {
             }
             length = options.max_record.min(length * 4);
         }
+    }
+
+    /// What stands for the skipped lines in a file of rejects, so that the same flags skip no record there.
+    pub fn skipped_lines(&self) -> Vec<u8> {
+        let stated = self.stated_delimiter.filter(|_| self.lines_before > 0);
+        let mut lines = stated.map_or(Vec::new(), |delimiter| [&b"sep="[..], &[delimiter]].concat());
+        lines.resize(lines.len() + self.lines_before as usize, self.newline);
+        lines
     }
 
     /// Another input's dialect, with this one's line end.

@@ -91,7 +91,7 @@ impl DelimitedSource {
         };
         let (inferred, chunk) = (infers.then(|| Mutex::new(vec![Inferred::default(); intakes.len()])), options.chunk);
         let plan = Plan { keeps_spellings: infers && inputs.sizes.contains(&None), options, intakes, inferred };
-        let first = plan.feed(input, &inputs.locations[0], dialect, layout)?;
+        let first = plan.feed(input, &inputs.locations[0], &head, dialect, layout)?;
         let source = Self(Splits::new(plan, inputs, first, chunk));
         // Only records whose start is certain may shape the types.
         if let Some(head) = infers.then(|| source.0.decode_at(0, 0, STRETCH.min(chunk as u64))).transpose()?.flatten() {
@@ -194,7 +194,14 @@ impl Plan {
         Some(self.inferred.as_ref()?.lock().iter().map(|column| column.evidence).collect())
     }
 
-    fn feed(&self, input: Input, location: &Location, dialect: Dialect, layout: Layout) -> Result<Feed<Reading>> {
+    fn feed(
+        &self,
+        input: Input,
+        location: &Location,
+        head: &Head,
+        dialect: Dialect,
+        layout: Layout,
+    ) -> Result<Feed<Reading>> {
         let layout =
             Layout { fields: selection::settled(&self.intakes, layout.fields.clone(), &input.name)?, ..layout };
         let conventions = conventions_of(&input, &self.options);
@@ -212,8 +219,8 @@ impl Plan {
         }
         // Rejects that are kept as UTF-8 have to say so, to load again under the same flags.
         let mark = if conventions.codepage == self.options.conventions.codepage { "" } else { BYTE_ORDER_MARK };
-        let origin =
-            Origin { name: input.name.clone(), preamble: [mark.as_bytes(), &layout.header].concat(), epilogue: b"" };
+        let preamble = [mark.as_bytes(), &head.skipped_lines(), &layout.header].concat();
+        let origin = Origin { name: input.name.clone(), preamble, epilogue: b"" };
         let dialect = dialect.spaced_like(if self.options.keep_blanks { b"" } else { &layout.header });
         let (start, lines_before, side_files) =
             (layout.start, layout.lines_before, SideFiles::new(location, &self.options));
@@ -239,7 +246,7 @@ impl Reader for Plan {
             None => Top::new(&input.name, &head, &dialect, &self.options, &conventions)
                 .layout_for(&self.intakes, !first.layout.header.is_empty())?,
         };
-        self.feed(input, location, dialect, layout)
+        self.feed(input, location, &head, dialect, layout)
     }
 
     fn guess_start(&self, feed: &Feed<Reading>, offset: u64, limit: u64) -> Result<u64> {
