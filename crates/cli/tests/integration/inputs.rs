@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use crate::server::Postgres;
 use crate::support::{Scratch, lines};
 
 fn gzip(text: &str) -> Vec<u8> {
@@ -108,4 +109,24 @@ fn the_header_of_a_later_input_is_never_loaded_as_a_row() {
     scratch.run(&load).exits(4).says("b.csv: its first line does not name the columns");
     scratch.run(&[&load[..], &["--header"]].concat()).exits(0);
     assert_eq!(scratch.rows(), "a,b\nc,d\n");
+}
+
+#[test]
+fn a_server_gets_each_column_from_the_inputs_that_have_it() {
+    let (server, scratch) = (Postgres::with("CREATE TABLE t (id int, v text DEFAULT md5(''))"), Scratch::new());
+    scratch.write("full.csv", "id,v\n1,a\n");
+    scratch.write("short.csv", "id\n2\n");
+    scratch
+        .run(&["load", "full.csv", "short.csv", "full.csv", "short.csv", "--into", "t", "--db", &server.url()])
+        .exits(0);
+    assert_eq!(server.sql("SELECT string_agg(left(v, 3), ' ' ORDER BY id) FROM t").trim(), "a a d41 d41");
+}
+
+#[test]
+fn a_duplicate_keeps_a_value_that_the_first_input_has_no_cell_for() {
+    let scratch = Scratch::with_table("id INT NOT NULL PRIMARY KEY, v VARCHAR(9), w VARCHAR(9)");
+    scratch.write("short.csv", "id,v\n1,a\n");
+    scratch.write("full.csv", "id,v,w\n1,b,c\n");
+    scratch.run(&["load", "short.csv", "full.csv", "--into", "t", "--rejects", "bad"]).exits(2);
+    assert_eq!(scratch.read("bad"), "id,v,w\n1,b,c\n");
 }

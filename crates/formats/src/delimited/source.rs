@@ -1,6 +1,7 @@
 //! Delimited inputs as a source, and the types that are inferred from them.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use longshore_core::{Batch, Column, ColumnType, Error, Origin, Result};
 use parking_lot::Mutex;
@@ -29,6 +30,8 @@ pub(crate) struct Plan {
     pub keeps_spellings: bool,
     /// For each column, while types are inferred.
     inferred: Option<Mutex<Vec<Inferred>>>,
+    /// Whether a later input has a cell for a column that the first has none for.
+    has_further_cells: AtomicBool,
 }
 
 /// How to read one input.
@@ -90,7 +93,8 @@ impl DelimitedSource {
             None => top.new_columns().map(|(columns, layout)| (Intake::of_all(&columns, &options.rules), layout))?,
         };
         let (inferred, chunk) = (infers.then(|| Mutex::new(vec![Inferred::default(); intakes.len()])), options.chunk);
-        let plan = Plan { keeps_spellings: infers && inputs.sizes.contains(&None), options, intakes, inferred };
+        let keeps_spellings = infers && inputs.sizes.contains(&None);
+        let plan = Plan { options, intakes, keeps_spellings, inferred, has_further_cells: false.into() };
         let first = plan.feed(input, &inputs.locations[0], &head, dialect, layout)?;
         let source = Self(Splits::new(plan, inputs, first, chunk));
         // Only records whose start is certain may shape the types.
@@ -167,20 +171,19 @@ impl DelimitedSource {
     }
 
     /// A writer of rows as the first input would have them, and that input as their origin, unless
-    /// its cells only lead to the values.
+    /// its cells would not hold all their values.
     pub(crate) fn writer_like_input(&self, batch: &Batch) -> Option<(RecordWriter, Arc<Origin>)> {
-        let Reading { dialect, conventions, layout, origin, .. } = &self.0.first.layout;
-        let name = if self.0.inputs.locations.len() == 1 { origin.name.clone() } else { String::new() };
+        let (plan, Reading { dialect, conventions, layout, origin, .. }) = (&self.0.reader, &self.0.first.layout);
+        if plan.options.lobs_in_files || plan.has_further_cells.load(Relaxed) {
+            return None;
+        }
         let mut columns = vec![None; layout.cells];
-        layout
-            .fields
-            .iter()
-            .enumerate()
-            .for_each(|(column, cell)| cell.iter().for_each(|&cell| columns[cell] = Some(column)));
-        (!self.0.reader.options.lobs_in_files).then(|| {
-            let origin = Origin { name, preamble: origin.preamble.clone(), epilogue: b"" };
-            (RecordWriter::new(batch, &columns, dialect, conventions), Arc::new(origin))
-        })
+        for (column, cell) in layout.fields.iter().enumerate() {
+            cell.inspect(|&cell| columns[cell] = Some(column));
+        }
+        let name = if self.0.inputs.locations.len() == 1 { origin.name.clone() } else { String::new() };
+        let origin = Origin { name, preamble: origin.preamble.clone(), epilogue: b"" };
+        Some((RecordWriter::new(batch, &columns, dialect, conventions), Arc::new(origin)))
     }
 }
 
@@ -246,7 +249,14 @@ impl Reader for Plan {
             None => Top::new(&input.name, &head, &dialect, &self.options, &conventions)
                 .layout_for(&self.intakes, !first.layout.header.is_empty())?,
         };
-        self.feed(input, location, &head, dialect, layout)
+        let feed = self.feed(input, location, &head, dialect, layout)?;
+        let mut fields = feed.layout.layout.fields.iter().zip(&first.layout.fields);
+        self.has_further_cells.fetch_or(fields.any(|(own, first)| own.is_some() && first.is_none()), Relaxed);
+        Ok(feed)
+    }
+
+    fn fields(reading: &Reading) -> &[Option<usize>] {
+        &reading.layout.fields
     }
 
     fn guess_start(&self, feed: &Feed<Reading>, offset: u64, limit: u64) -> Result<u64> {

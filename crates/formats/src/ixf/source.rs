@@ -234,6 +234,10 @@ impl Reader for IxfReader {
         self.feed(input, location, description, is_own)
     }
 
+    fn fields(reading: &Reading) -> &[Option<usize>] {
+        &reading.fields
+    }
+
     fn guess_start(&self, feed: &Feed<Reading>, offset: u64, limit: u64) -> Result<u64> {
         let (mut scratch, mut rows, mut length) = (Scratch::default(), Rows::new(&feed.layout.description), 16 << 10);
         loop {

@@ -57,6 +57,11 @@ pub trait Reader: Sync {
     /// Opens an input after the first.
     fn open(&self, location: &Location, first: &Feed<Self::Layout>) -> Result<Feed<Self::Layout>>;
 
+    /// The field of each column in an input, if that can differ between inputs.
+    fn fields(_layout: &Self::Layout) -> &[Option<usize>] {
+        &[]
+    }
+
     /// Where the first record after `offset` seems to start, or an offset past `limit` if none does.
     fn guess_start(&self, feed: &Feed<Self::Layout>, offset: u64, limit: u64) -> Result<u64>;
 
@@ -260,7 +265,10 @@ impl<R: Reader> Source for Splits<R> {
             }
             let walked = self.reader.walk(&feed, after.map_or(feed.start, |after| after + 1)).map(|end| end - 1);
             let whole = feed.input.length().filter(|&length| after.is_none() && length <= chunk && walked.is_none());
-            if whole.is_none() && !parts.is_empty() {
+            // A batch lacks a column as a whole, so only inputs with the same fields share one.
+            let cannot_join =
+                |first: &Part<R::Layout>| whole.is_none() || R::fields(&first.feed.layout) != R::fields(&feed.layout);
+            if parts.first().is_some_and(cannot_join) {
                 cursor.open = Some((feed, after));
                 break;
             }
