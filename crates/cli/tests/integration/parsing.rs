@@ -112,3 +112,26 @@ fn modifiers_change_the_delimiters() {
     scratch.load("07 Mar 2024|+001,50|'it''s|\"'\n", &["--format", "del", "--modified-by", modifiers]).exits(0);
     assert_eq!(scratch.rows(), "2024-03-07,1.50,\"it's|\"\"\"\n");
 }
+
+#[test]
+fn a_stray_quote_does_not_hide_that_lines_end_with_cr() {
+    loads_as(PAIR, "1,6\" nail\r2,nut\r", &[], "1,\"6\"\" nail\"\n2,nut\n", &[]);
+}
+
+#[test]
+fn utf16_without_a_mark_is_not_loaded_as_text_with_nuls() {
+    for (bytes, codepage) in [(b"\0a\0,\0b\0\n\0x\0,\0y\0\n", "utf-16be"), (b"a\0,\0b\0\n\0x\0,\0y\0\n\0", "utf-16le")]
+    {
+        let scratch = Scratch::with_table("a VARCHAR(9), b VARCHAR(9)");
+        scratch.load(bytes, &[]).exits(4).says(&format!("--codepage {codepage}"));
+        scratch.load(bytes, &["--codepage", codepage]).exits(0);
+        assert_eq!(scratch.rows(), "x,y\n");
+    }
+}
+
+#[test]
+fn the_marker_of_null_is_found_in_any_code_page() {
+    let scratch = Scratch::with_table(PAIR);
+    scratch.load(b"1,\x96\n", &["--codepage", "1252", "--null", "–"]).exits(0);
+    assert_eq!(scratch.rows(), "1,\n");
+}

@@ -55,9 +55,14 @@ impl Head {
         if let Some((_, what)) = OTHER_FORMATS.iter().find(|(magic, _)| first.starts_with(magic)) {
             return Err(Error::refused(format!("{} is {what}", input.name)));
         }
+        if let Some(codepage) = unmarked_utf16(first).filter(|_| !options.states_codepage) {
+            return Err(Error::refused(format!("{} looks like UTF-16; pass --codepage {codepage}", input.name)));
+        }
         let newline = line_end(first, options.quote);
         let stated_delimiter = match first {
-            [b's', b'e', b'p', b'=', delimiter @ ..=127, b'\r' | b'\n', ..] => Some(*delimiter),
+            [b's', b'e', b'p', b'=', delimiter @ ..=127, b'\r' | b'\n', ..] => {
+                Some(*delimiter).filter(|delimiter| !b"\r\n".contains(delimiter) && Some(*delimiter) != options.quote)
+            }
             _ => None,
         };
         let lines_before = options.skip.unwrap_or(stated_delimiter.is_some().into());
@@ -182,11 +187,21 @@ impl Head {
     }
 }
 
+/// The kind of UTF-16 whose first line these bytes would be, if every other one is NUL.
+fn unmarked_utf16(bytes: &[u8]) -> Option<&'static str> {
+    let has_line = |&(high, _): &(usize, _)| {
+        let mut latin = bytes.as_chunks::<2>().0.iter().take_while(|unit| unit[high] == 0);
+        latin.position(|unit| unit[1 - high] == b'\n').is_some_and(|length| length > 0)
+    };
+    [(0, "utf-16be"), (1, "utf-16le")].into_iter().find(has_line).map(|(_, name)| name)
+}
+
 /// CR if it alone ends the first line, and no line feed stands outside quotes.
 fn line_end(bytes: &[u8], quote: Option<u8>) -> u8 {
     let (mut inside, mut has_return) = (false, false);
     for (at, &byte) in bytes.iter().enumerate() {
-        inside ^= Some(byte) == quote;
+        // The delimiter is not known yet, but a quote that follows a letter or digit opens no cell.
+        inside ^= Some(byte) == quote && (inside || !bytes[..at].last().is_some_and(u8::is_ascii_alphanumeric));
         match byte {
             b'\n' if !inside => return b'\n',
             b'\r' if !inside && at + 1 < HEAD_BYTES => has_return = true,

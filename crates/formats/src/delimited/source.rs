@@ -224,7 +224,9 @@ impl Plan {
         let mark = if conventions.codepage == self.options.conventions.codepage { "" } else { BYTE_ORDER_MARK };
         let preamble = [mark.as_bytes(), &head.skipped_lines(), &layout.header].concat();
         let origin = Origin { name: input.name.clone(), preamble, epilogue: b"" };
-        let dialect = dialect.spaced_like(if self.options.keep_blanks { b"" } else { &layout.header });
+        let null = self.options.null.as_ref().and_then(|marker| conventions.codepage.encode(marker)).map(Into::into);
+        let dialect =
+            Dialect { null, ..dialect }.spaced_like(if self.options.keep_blanks { b"" } else { &layout.header });
         let (start, lines_before, side_files) =
             (layout.start, layout.lines_before, SideFiles::new(location, &self.options));
         Ok(Feed {

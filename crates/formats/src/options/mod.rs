@@ -174,7 +174,7 @@ impl Options {
     /// Refuses options that contradict one another.
     pub fn validate(&self) -> Result<()> {
         let point = Some(self.conventions.point);
-        if self.quote.is_some() && (self.quote == self.delimiter || self.quote == point) {
+        if [Some(self.delimiter.unwrap_or(self.format.usual_delimiter())), point].contains(&self.quote) {
             return Err(Error::usage("the quote must differ from the delimiter and from the decimal point"));
         }
         if [self.quote, point].contains(&Some(b' ')) || b"0123456789+-eE".contains(&self.conventions.point) {
