@@ -75,3 +75,20 @@ fn a_column_name_that_the_code_page_lacks_is_refused() {
         scratch.run(&["export", "t", "-", "--codepage", codepage]).exits(4).says("a column name cannot be written");
     }
 }
+
+#[test]
+fn the_padding_of_char_needs_no_quotes() {
+    let scratch = Scratch::with_table("c CHAR(3), n INT");
+    scratch.load("a,1\n", &[]).exits(0);
+    let export = |modifiers| scratch.run(&["export", "t", "-", "--format", "del", "--modified-by", modifiers]);
+    assert_eq!(export("nochardel").exits(0).stdout, "a  ,1\n");
+    assert_eq!(export("chardel\"\" coldel;").exits(0).stdout, "\"a  \";1\n");
+}
+
+#[test]
+fn the_words_of_a_pattern_are_written_in_the_code_page() {
+    let scratch = Scratch::with_table("d DATE");
+    scratch.load("2024-03-07\n", &[]).exits(0);
+    scratch.run(&["export", "t", "out", "--codepage", "1251", "--date-format", "DD.MM.YYYY г."]).exits(0);
+    assert_eq!(scratch.bytes("out"), b"d\n07.03.2024 \xE3.\n");
+}

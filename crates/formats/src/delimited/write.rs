@@ -183,7 +183,7 @@ impl Speller<'_> {
     /// The same from printed values.
     fn finished(&self, ty: ColumnType, printed: Strings, array: &ArrayRef) -> (Strings, Option<Unwritable>) {
         let Self { dialect, conventions: Conventions { codepage, .. }, style } = self;
-        let converts = ty.is_text() && *codepage != CodePage::Utf8 && !printed.joined().is_ascii();
+        let converts = !ty.is_binary() && *codepage != CodePage::Utf8 && !printed.joined().is_ascii();
         let is_string = ty.length().is_some();
         let empty_strings =
             || is_string && printed.lengths().filter(|&length| length == 0).count() > array.null_count();
@@ -216,7 +216,7 @@ impl Speller<'_> {
                     }
                     text = &own;
                 }
-                if !dialect.write_cell(text, always_quoted, is_string, &mut cells.bytes) {
+                if !dialect.write_cell(text, always_quoted, ty, &mut cells.bytes) {
                     refuse("it needs quotes, or doubled ones".into());
                 }
             }
@@ -258,7 +258,7 @@ impl Dialect {
     pub fn header<'a>(&self, names: impl Iterator<Item = &'a str>) -> Vec<u8> {
         let mut line = Vec::new();
         for name in names {
-            self.write_cell(name.as_bytes(), false, true, &mut line);
+            self.write_cell(name.as_bytes(), false, ColumnType::Varchar(0), &mut line);
             line.push(self.delimiter);
         }
         line.pop();
@@ -340,10 +340,11 @@ impl Dialect {
 
     /// Appends a cell, in quotes if it would not read back as itself without. Returns whether it will.
     #[inline]
-    fn write_cell(&self, text: &[u8], always_quoted: bool, is_string: bool, out: &mut Vec<u8>) -> bool {
+    fn write_cell(&self, text: &[u8], always_quoted: bool, ty: ColumnType, out: &mut Vec<u8>) -> bool {
         let needs_quotes = || {
-            let loses_blanks =
-                is_string && (self.trims || self.spaced) && (text.starts_with(b" ") || text.ends_with(b" "));
+            let loses_blanks = (self.trims || self.spaced)
+                && ty.length().is_some()
+                && (text.starts_with(b" ") || text.ends_with(b" ") && !ty.ignores_trailing_blanks());
             let has_special = text.iter().fold(false, |any, &byte| any | self.is_special(byte));
             text.is_empty() || has_special || loses_blanks || self.null.as_deref() == Some(text)
         };

@@ -61,7 +61,8 @@ impl Options {
         let codepage = self.conventions.codepage;
         match super::hexadecimal_byte(text).filter(|_| codepage.is_ebcdic()) {
             Some(byte) => parse_delimiter(&codepage.decode(&[byte]).unwrap_or_default()),
-            None => parse_delimiter(if text == "''" { "'" } else { text }),
+            // Db2's command line has a quote written twice.
+            None => parse_delimiter(if let "''" | "\"\"" = text { &text[1..] } else { text }),
         }
     }
 
