@@ -92,3 +92,12 @@ fn the_words_of_a_pattern_are_written_in_the_code_page() {
     scratch.run(&["export", "t", "out", "--codepage", "1251", "--date-format", "DD.MM.YYYY г."]).exits(0);
     assert_eq!(scratch.bytes("out"), b"d\n07.03.2024 \xE3.\n");
 }
+
+#[test]
+fn ascii_and_latin1_by_any_name_have_only_their_own_characters() {
+    let scratch = Scratch::with_table("v VARCHAR(9)");
+    scratch.load("a\né\n€\n", &[]).exits(0);
+    for (codepage, row) in [("ascii", "row 2"), ("367", "row 2"), ("latin1", "row 3"), ("ISO8859-1", "row 3")] {
+        scratch.run(&["export", "t", "out", "--codepage", codepage]).exits(4).says(row);
+    }
+}

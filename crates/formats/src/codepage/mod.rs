@@ -112,9 +112,9 @@ impl CodePage {
         if let Self::Other(page) = self { Some(&page.kind) } else { None }
     }
 
-    /// The code page with this number in Db2.
+    /// The code page that a file names by its number in Db2. There, 367 is the single-byte part of UTF-8.
     pub fn numbered(number: usize) -> Result<Self> {
-        number.to_string().parse()
+        if number == 367 { Ok(Self::Utf8) } else { number.to_string().parse() }
     }
 
     /// Code page 1200, in which Db2 keeps graphic text.
@@ -235,7 +235,16 @@ impl CodePage {
         Self::Other(Box::leak(Box::new(Page { name, number, kind, reordered })))
     }
 
+    /// The page whose bytes are Unicode's first characters, up to `last`.
+    fn of_first(name: &str, number: u16, last: u8) -> Self {
+        let table = SingleByte::new(|byte| (byte <= last).then_some(byte.into()));
+        Self::new(name.into(), Some(number), Kind::Single(table.into()))
+    }
+
     fn of_web(encoding: &'static Encoding) -> Self {
+        if encoding == encoding_rs::UTF_8 {
+            return Self::Utf8;
+        }
         let number = WEB_PAGES.iter().find(|(_, label)| Encoding::for_label(label.as_bytes()) == Some(encoding));
         let one = |byte| encoding.decode_without_bom_handling_and_without_replacement(&[byte])?.chars().next();
         let kind =
@@ -254,14 +263,11 @@ impl CodePage {
 
     fn of_label(label: &str) -> Option<Self> {
         let web = |label: &str| Encoding::for_label_no_replacement(label.as_bytes()).map(Self::of_web);
+        let latin1 = || Some(Self::of_first("ISO-8859-1", 819, 0xFF));
         match (label, label.parse::<u16>().ok()) {
-            ("1208" | "367" | "ascii" | "us-ascii" | "utf8" | "utf-8" | "unicode-1-1-utf-8", _) => Some(Self::Utf8),
-            // The web's "latin1" is Windows 1252, which differs from it in 27 places.
-            ("819" | "latin1" | "latin-1" | "iso-8859-1", _) => Some(Self::new(
-                "ISO-8859-1".into(),
-                Some(819),
-                Kind::Single(SingleByte::new(|byte| Some(byte.into())).into()),
-            )),
+            ("1208", _) => Some(Self::Utf8),
+            ("367" | "ascii" | "us-ascii" | "ansi_x3.4-1968", _) => Some(Self::of_first("ASCII", 367, 0x7F)),
+            ("819" | "latin-1", _) => latin1(),
             ("ebcdic", _) => Self::of_system(37),
             (_, Some(5026)) => Self::of_system(930),
             (_, Some(5035)) => Self::of_system(939),
@@ -271,6 +277,12 @@ impl CodePage {
                 Some((_, label)) => web(label),
                 None => Self::of_system(number),
             },
+            // To the web, each name of Latin-1 means Windows 1252, which differs from it in 27 places.
+            _ if Encoding::for_label(label.as_bytes()) == Some(encoding_rs::WINDOWS_1252)
+                && !label.contains("1252") =>
+            {
+                latin1()
+            }
             _ => web(label),
         }
     }
