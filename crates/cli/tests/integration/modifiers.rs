@@ -124,3 +124,13 @@ fn a_pattern_with_the_month_first_is_not_overruled_by_the_usual_form_with_dots()
 fn the_offset_of_a_date_is_not_a_time_of_day() {
     Scratch::with_table("ts TIMESTAMP").load("2024-03-07-05:00\n", &[]).exits(4).says("has a time zone");
 }
+
+#[test]
+fn a_new_table_needs_a_name_or_a_dash_for_each_field() {
+    let scratch = Scratch::new();
+    scratch.load("1,2,3\n", &["--method", "P (1, 2)", "--columns", "x"]).exits(4).says("2 fields for 1 columns");
+    scratch.load("1,2,3\n", &["--method", "P (1, 2)", "--columns", "x,y"]).exits(0);
+    let copy = ["load", "--from", "longshore.db", "--query", "SELECT * FROM t", "--into", "u", "--columns"];
+    scratch.run(&[&copy[..], &["a"]].concat()).exits(4).says("has the columns");
+    scratch.run(&[&copy[..], &["a,-"]].concat()).exits(0);
+}

@@ -64,13 +64,7 @@ pub fn stated(intakes: &[Intake], options: &Options, names: &[Name], input: &str
             (fields, columns.into_iter().map(Some).collect())
         }
     };
-    if fields.len() != columns.len() {
-        return Err(Error::refused(format!(
-            "the method has {} fields for {} columns; name the column of each with --columns",
-            fields.len(),
-            columns.len()
-        )));
-    }
+    check_counts(fields.len(), columns.len())?;
     mapping(intakes, fields.into_iter().zip(columns)).map(Some)
 }
 
@@ -87,14 +81,26 @@ pub fn of_named(intakes: &[Intake], options: &Options, names: &[Name], input: &s
         None if ordered.len() == names.len() && in_place => {
             mapping(intakes, ordered.into_iter().map(Some).enumerate())?
         }
-        _ => {
-            let names = names.iter().map(Name::to_string).collect::<Vec<_>>().join(", ");
-            return Err(Error::refused(format!(
-                "{input} has the columns {names}; give the table's column for each with --columns, with - for one to ignore, or pick some with --method"
-            )));
-        }
+        _ => return Err(unmapped(names, input)),
     };
     settled(intakes, fields, input)
+}
+
+fn unmapped(names: &[Name], input: &str) -> Error {
+    let names = names.iter().map(Name::to_string).collect::<Vec<_>>().join(", ");
+    Error::refused(format!(
+        "{input} has the columns {names}; give the table's column for each with --columns, with - for one to ignore, or pick some with --method"
+    ))
+}
+
+/// Fails unless a method has a field for each column.
+fn check_counts(fields: usize, columns: usize) -> Result<()> {
+    if fields == columns {
+        return Ok(());
+    }
+    Err(Error::refused(format!(
+        "the method has {fields} fields for {columns} columns; name the column of each with --columns"
+    )))
 }
 
 /// A mapping without the fields that are to be ignored. It must leave no column that needs a value.
@@ -113,13 +119,16 @@ pub fn settled(intakes: &[Intake], mut fields: Mapping, input: &str) -> Result<M
 
 /// The fields that a new table gets, each with its name there.
 pub fn for_new_table(options: &Options, names: &[Name], input: &str) -> Result<Vec<(usize, Name)>> {
-    let count = options.columns.as_ref().map_or(names.len(), Vec::len);
-    let name = |(place, field): (usize, usize)| {
-        let own = || names.get(field).cloned().unwrap_or_else(|| Name::plain(format!("col{}", field + 1)));
-        Some((field, options.columns.as_ref().map_or_else(|| Some(own()), |listed| listed.get(place)?.clone())?))
+    let fields = picked(options, names, input)?.unwrap_or_else(|| (0..names.len()).collect());
+    let Some(listed) = &options.columns else {
+        let own = |field: usize| names.get(field).cloned().unwrap_or_else(|| Name::plain(format!("col{}", field + 1)));
+        return Ok(fields.into_iter().map(|field| (field, own(field))).collect());
     };
-    let fields = picked(options, names, input)?.unwrap_or_else(|| (0..count).collect());
-    Ok(fields.into_iter().enumerate().filter_map(name).collect())
+    if options.method.is_none() && listed.len() != names.len() {
+        return Err(unmapped(names, input));
+    }
+    check_counts(fields.len(), listed.len())?;
+    Ok(fields.into_iter().zip(listed).filter_map(|(field, name)| Some((field, name.clone()?))).collect())
 }
 
 /// A new table from a file's own columns and keys, as far as the options pick them.
