@@ -21,6 +21,7 @@ pub mod simd;
 mod strings;
 mod table;
 mod types;
+pub mod unnamed;
 pub mod values;
 mod widen;
 pub mod writeback;

@@ -6,23 +6,43 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use longshore_core::{Error, IoContext, Result, writeback};
+use longshore_core::{Error, IoContext, Result, unnamed, writeback};
 use tempfile::TempPath;
 
 /// The bytes after which the disk is told to start.
 const WRITEBACK: u64 = 4 << 20;
+const DRAFT_PREFIX: &str = ".longshore-";
 
 /// Until [`Self::finish`], whatever has the name stays as it is; it may be an input that is still
 /// being read. Dropped before then, the file deletes itself. A device or a pipe is written directly.
 pub struct StagedFile {
     path: PathBuf,
     file: BufWriter<File>,
-    draft: Option<TempPath>,
+    draft: Option<Draft>,
     /// The bytes written, and those of them that the disk has been told to start on.
     length: u64,
     started: u64,
     /// The bytes that a spare copy has.
     saved: u64,
+}
+
+/// Where a file is until it is whole.
+enum Draft {
+    Unnamed,
+    /// On a file system that has no unnamed files. A killed process leaves it behind.
+    Named(TempPath),
+}
+
+impl Draft {
+    fn create_in(folder: &Path, mode: u32) -> io::Result<(File, Self)> {
+        if let Some(file) = unnamed::create_in(folder, mode) {
+            return Ok((file, Self::Unnamed));
+        }
+        let permissions = Permissions::from_mode(mode);
+        let (file, path) =
+            tempfile::Builder::new().prefix(DRAFT_PREFIX).permissions(permissions).tempfile_in(folder)?.into_parts();
+        Ok((file, Self::Named(path)))
+    }
 }
 
 /// Whether a path is a device or a pipe, such as `/dev/null`, or `-` for standard output.
@@ -61,11 +81,7 @@ impl StagedFile {
             let (_, folder) = resolved(&path)?;
             fs::create_dir_all(&folder)?;
             let replaced = path.metadata().ok().map(|replaced| replaced.permissions());
-            let (file, draft) = tempfile::Builder::new()
-                .prefix(".longshore-")
-                .permissions(replaced.clone().unwrap_or_else(|| Permissions::from_mode(0o666)))
-                .tempfile_in(folder)?
-                .into_parts();
+            let (file, draft) = Draft::create_in(&folder, replaced.as_ref().map_or(0o666, PermissionsExt::mode))?;
             // The umask has taken some away. Not every file system has permissions.
             drop(replaced.map(|permissions| file.set_permissions(permissions)));
             Ok((file, Some(draft)))
@@ -90,7 +106,11 @@ impl StagedFile {
     pub fn save(&mut self, copy: &Path) -> Result<u64> {
         let mut save = || {
             self.file.flush()?;
-            let Some(draft) = self.draft.as_ref().filter(|_| self.saved < self.length) else { return Ok(self.saved) };
+            let draft = match self.draft.as_ref().filter(|_| self.saved < self.length) {
+                None => return Ok(self.saved),
+                Some(Draft::Unnamed) => unnamed::path_of(self.file.get_ref()),
+                Some(Draft::Named(path)) => path.to_path_buf(),
+            };
             let (mut from, mut to) =
                 (File::open(draft)?, File::options().create(true).write(true).truncate(false).mode(0o600).open(copy)?);
             [&mut from, &mut to].into_iter().try_for_each(|file| file.seek(SeekFrom::Start(self.saved)).map(drop))?;
@@ -130,7 +150,16 @@ impl StagedFile {
             self.file.flush()?;
             let Some(draft) = self.draft.take() else { return Ok(()) };
             let (path, folder) = resolved(&self.path)?;
-            self.file.get_ref().sync_all()?;
+            let file = self.file.get_ref();
+            file.sync_all()?;
+            // Only a rename can replace a file.
+            let draft = match draft {
+                Draft::Named(path) => path,
+                Draft::Unnamed => tempfile::Builder::new()
+                    .prefix(DRAFT_PREFIX)
+                    .make_in(&folder, |name| unnamed::link(file, name))?
+                    .into_temp_path(),
+            };
             draft.persist(path)?;
             File::open(folder)?.sync_all()
         };

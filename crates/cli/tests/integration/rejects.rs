@@ -98,3 +98,16 @@ fn rejects_load_again_under_the_flags_that_skipped_a_title() {
         assert_eq!(scratch.rows(), "1,1.00,a\n2,2.00,b\n3,2.00,c\n");
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_killed_load_leaves_no_draft_of_its_rejects() {
+    use std::io::Write;
+    let scratch = Scratch::with_table(COLUMNS);
+    let mut load =
+        scratch.command(&["load", "-", "--into", "t", "--rejects", "out/bad", "--chunk-size", "1K"]).spawn().unwrap();
+    load.stdin.as_mut().unwrap().write_all("1,1,a\nx,1,a\n".repeat(10_000).as_bytes()).unwrap();
+    scratch.await_status(|status| status["utilities"][0]["phases"][1]["completed"].as_u64() > Some(100));
+    load.kill().and_then(|()| load.wait()).unwrap();
+    assert_eq!(std::fs::read_dir(scratch.path("out")).unwrap().count(), 0);
+}
