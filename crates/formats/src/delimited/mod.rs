@@ -13,6 +13,7 @@ mod grammar;
 mod guess;
 mod index;
 mod layout;
+mod quoting;
 mod records;
 mod sniff;
 mod source;
