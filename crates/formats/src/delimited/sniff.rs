@@ -69,13 +69,7 @@ impl Head {
         let mut to_skip = lines_before;
         loop {
             let bytes = input.read(start, length, &mut scratch)?;
-            let beyond = if bytes.len() < length {
-                Beyond::End
-            } else if length >= options.max_record {
-                Beyond::Limit
-            } else {
-                Beyond::More
-            };
+            let beyond = Beyond::of(bytes, length, options.max_record);
             if to_skip > 0 && !bytes.is_empty() {
                 let skipped =
                     memchr::memchr_iter(newline, bytes).take(to_skip as usize).inspect(|_| to_skip -= 1).last();

@@ -135,6 +135,21 @@ enum Bytes {
     Stream(Window),
 }
 
+impl Bytes {
+    fn of_file(mut file: File, length: u64) -> io::Result<Self> {
+        if length > SMALL_FILE {
+            return Ok(Self::File { file, length });
+        }
+        let mut whole = Vec::new();
+        file.read_to_end(&mut whole).map(|_| Self::Memory(whole))
+    }
+
+    fn of_stream(mut reader: Reader, block: usize) -> io::Result<Self> {
+        let first = window::read_block(&mut reader, block)?;
+        Ok(if first.len() < block { Self::Memory(first) } else { Self::Stream(Window::new(first, reader)) })
+    }
+}
+
 /// Holds the bytes that [`Input::read`] lends.
 #[derive(Default)]
 pub struct Scratch {
@@ -157,70 +172,71 @@ impl Input {
     }
 
     fn try_open(location: &Location, block: usize, content: Content) -> io::Result<Self> {
-        let (name, cancelled) = (location.name(), Arc::new(AtomicBool::new(false)));
-        let mark_in = |first: &[u8]| Encoding::for_bom(first).filter(|_| !matches!(content, Content::Binary));
-        let convert = if let Content::Converted(codepage) = content { Some(codepage) } else { None };
+        let mut input = Self {
+            name: location.name(),
+            is_utf8: false,
+            is_converted: false,
+            start: 0,
+            bytes: Bytes::Memory(Vec::new()),
+            taken: None,
+            cancelled: Arc::default(),
+            grown_piece: 0.into(),
+        };
+        let cancelled = input.cancelled.clone();
         let reader: Reader = match location {
-            Location::Command(command) => Box::new(command::Output::of(command, cancelled.clone())?),
-            Location::Stdin => pipe::reader(io::stdin().as_fd().try_clone_to_owned()?.into(), cancelled.clone()),
+            Location::Command(command) => Box::new(command::Output::of(command, cancelled)?),
+            Location::Stdin => pipe::reader(io::stdin().as_fd().try_clone_to_owned()?.into(), cancelled),
             Location::Path(path) => {
                 let file = File::open(path)?;
                 let (metadata, mut magic) = (file.metadata()?, [0; MAGIC_BYTES as usize]);
                 if metadata.is_file() && metadata.len() >= MAGIC_BYTES {
                     file.read_exact_at(&mut magic, 0)?;
-                    let mark = mark_in(&magic);
-                    if !is_compressed(&magic)
-                        && mark.map_or(convert.is_none(), |(marked, _)| marked == encoding_rs::UTF_8)
-                    {
-                        let (start, mut whole) = (mark.map_or(0, |(_, length)| length as u64), Vec::new());
-                        let bytes = match metadata.len() {
-                            ..=SMALL_FILE => (&file).read_to_end(&mut whole).map(|_| Bytes::Memory(whole))?,
-                            length => Bytes::File { file, length },
-                        };
-                        let (is_utf8, grown_piece) = (mark.is_some(), 0.into());
-                        return Ok(Self {
-                            name,
-                            is_utf8,
-                            is_converted: false,
-                            start,
-                            bytes,
-                            taken: None,
-                            cancelled,
-                            grown_piece,
-                        });
+                    if !is_compressed(&magic) && input.judge_encoding(&magic, content).is_none() {
+                        return Ok(Self { bytes: Bytes::of_file(file, metadata.len())?, ..input });
                     }
                 }
-                if metadata.is_file() { Box::new(file) } else { pipe::reader(file, cancelled.clone()) }
+                if metadata.is_file() { Box::new(file) } else { pipe::reader(file, cancelled) }
             }
         };
-        let (magic, mut reader) = peek(Box::new(Watched(reader)))?;
-        let taken = Arc::new(AtomicU64::new(0));
-        let counted = |reader| BufReader::with_capacity(1 << 17, Counted { reader, count: taken.clone() });
-        if magic.starts_with(GZIP) {
-            reader = Box::new(flate2::bufread::MultiGzDecoder::new(counted(reader)));
-        } else if is_compressed(&magic) {
-            reader = Box::new(zstd::Decoder::with_buffer(counted(reader))?);
-        }
-        let (first, mut reader) = peek(reader)?;
-        let mark = mark_in(&first);
-        let codepage = mark.and_then(|(marked, _)| marked.name().parse().ok()).or(convert);
-        let converted = codepage.filter(|&codepage| codepage != CodePage::Utf8);
-        if let Some(codepage) = converted {
+        // A load shows that bytes are arriving, however long a chunk takes to fill.
+        let (first, mut reader) = peek(input.decompressed(Box::new(Counting(reader, activity::count_read)))?)?;
+        if let Some(codepage) = input.judge_encoding(&first, content) {
             reader = Box::new(transcode::ToUtf8::new(reader, codepage));
         }
-        let start = mark.filter(|(marked, _)| *marked == encoding_rs::UTF_8).map_or(0, |(_, length)| length as u64);
-        let first = window::read_block(&mut reader, block)?;
-        let bytes = if first.len() < block { Bytes::Memory(first) } else { Bytes::Stream(Window::new(first, reader)) };
-        Ok(Self {
-            name,
-            is_utf8: codepage.is_some(),
-            is_converted: converted.is_some(),
-            grown_piece: 0.into(),
-            start,
-            bytes,
-            taken: is_compressed(&magic).then_some(taken),
-            cancelled,
-        })
+        Ok(Self { bytes: Bytes::of_stream(reader, block)?, ..input })
+    }
+
+    /// Notes what its first bytes say of its text, and returns the code page that it has to be converted from.
+    fn judge_encoding(&mut self, first: &[u8], content: Content) -> Option<CodePage> {
+        let (mark, stated) = match content {
+            Content::Binary => return None,
+            Content::Text => (Encoding::for_bom(first), None),
+            Content::Converted(codepage) => (Encoding::for_bom(first), Some(codepage)),
+        };
+        let codepage = mark.and_then(|(marked, _)| marked.name().parse().ok()).or(stated);
+        let converted = codepage.filter(|&codepage| codepage != CodePage::Utf8);
+        (self.is_utf8, self.is_converted) = (codepage.is_some(), converted.is_some());
+        // A conversion drops the mark itself.
+        self.start = mark.filter(|_| converted.is_none()).map_or(0, |(_, length)| length as u64);
+        converted
+    }
+
+    /// A reader's bytes, decompressed if they start as gzip or zstd does.
+    fn decompressed(&mut self, reader: Reader) -> io::Result<Reader> {
+        let (magic, reader) = peek(reader)?;
+        if !is_compressed(&magic) {
+            return Ok(reader);
+        }
+        let taken = self.taken.insert(Arc::default()).clone();
+        let count = move |bytes: usize| {
+            taken.fetch_add(bytes as u64, Relaxed);
+        };
+        let reader = BufReader::with_capacity(1 << 17, Counting(reader, count));
+        if magic.starts_with(GZIP) {
+            Ok(Box::new(flate2::bufread::MultiGzDecoder::new(reader)))
+        } else {
+            Ok(Box::new(zstd::Decoder::with_buffer(reader)?))
+        }
     }
 
     /// Its length, unless it is a stream.
@@ -295,24 +311,11 @@ fn peek(mut reader: Reader) -> io::Result<(Vec<u8>, Reader)> {
     Ok((first.clone(), Box::new(Cursor::new(first).chain(rest))))
 }
 
-/// Shows that bytes are arriving, however long a chunk takes to fill.
-struct Watched(Reader);
+/// Tells a function how many bytes each read has given.
+struct Counting<F>(Reader, F);
 
-impl Read for Watched {
+impl<F: Fn(usize)> Read for Counting<F> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).inspect(|&count| activity::count_read(count))
-    }
-}
-
-struct Counted {
-    reader: Reader,
-    count: Arc<AtomicU64>,
-}
-
-impl Read for Counted {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.reader.read(buffer)?;
-        self.count.fetch_add(count as u64, Relaxed);
-        Ok(count)
+        self.0.read(buffer).inspect(|&count| self.1(count))
     }
 }

@@ -24,6 +24,19 @@ pub enum Beyond {
     Limit,
 }
 
+impl Beyond {
+    /// What follows `data`, if so many bytes were asked for and a record may have `max_record`.
+    pub fn of(data: &[u8], asked: usize, max_record: usize) -> Self {
+        if data.len() < asked {
+            Self::End
+        } else if asked >= max_record {
+            Self::Limit
+        } else {
+            Self::More
+        }
+    }
+}
+
 /// Bytes that begin with a record.
 #[derive(Clone, Copy)]
 pub struct Stretch<'a> {
@@ -50,13 +63,7 @@ impl Input {
             let remaining = usize::try_from(last_start - start).unwrap_or(usize::MAX);
             let length = piece.min(remaining.saturating_add(overhang)).min(options.max_record);
             let data = self.read(start, length, &mut scratch)?;
-            let beyond = if data.len() < length {
-                Beyond::End
-            } else if length == options.max_record {
-                Beyond::Limit
-            } else {
-                Beyond::More
-            };
+            let beyond = Beyond::of(data, length, options.max_record);
             match (take(Stretch { data, beyond, last_start: remaining }, start)?, beyond) {
                 (0, Beyond::End) => break,
                 (0, Beyond::More) => {
