@@ -69,8 +69,12 @@ pub fn weight(cell: &[u8]) -> u64 {
     Locator::read(cell).ok().flatten().map_or(0, |locator| locator.length.unwrap_or(WHOLE_FILE))
 }
 
-/// The file that was read last, with its name and size.
-type Open = Option<(String, File, u64)>;
+/// An open side file.
+struct SideFile {
+    name: String,
+    file: File,
+    size: u64,
+}
 
 /// The side files of one input.
 pub struct SideFiles {
@@ -106,7 +110,7 @@ impl SideFiles {
         });
     }
 
-    fn open(&self, name: &str) -> Result<(String, File, u64), String> {
+    fn open(&self, name: &str) -> Result<SideFile, String> {
         let inside = |folder: &PathBuf| {
             let (folder, path) = (folder.canonicalize().ok()?, folder.join(name).canonicalize().ok()?);
             (path.starts_with(folder) && path.is_file()).then_some(path)
@@ -116,19 +120,18 @@ impl SideFiles {
             .iter()
             .find_map(inside)
             .ok_or("names no file inside the LOB folders; say where they are with --lobs-from")?;
-        let opened = File::open(&path).and_then(|file| Ok((name.to_owned(), file.metadata()?.len(), file)));
-        opened
-            .map(|(name, size, file)| (name, file, size))
+        File::open(&path)
+            .and_then(|file| Ok(SideFile { name: name.to_owned(), size: file.metadata()?.len(), file }))
             .map_err(|error| format!("cannot open {}: {error}", path.display()))
     }
 
-    /// A value's bytes, or why there are none.
-    fn read(&self, locator: &Locator, open: &mut Open) -> Result<Vec<u8>, String> {
+    /// A value's bytes, or why there are none. `open` is the file that was read last.
+    fn read(&self, locator: &Locator, open: &mut Option<SideFile>) -> Result<Vec<u8>, String> {
         if locator.length == Some(0) {
             return Ok(Vec::new());
         }
-        let same = open.take().filter(|(name, ..)| *name == locator.name);
-        let (_, file, size) = open.insert(same.map_or_else(|| self.open(&locator.name), Ok)?);
+        let same = open.take().filter(|last| last.name == locator.name);
+        let SideFile { file, size, .. } = open.insert(same.map_or_else(|| self.open(&locator.name), Ok)?);
         let length = locator.length.unwrap_or(size.saturating_sub(locator.offset));
         if locator.offset.saturating_add(length) > *size {
             return Err(format!("reaches past the end of its file, which has {size} bytes; copy that file again"));

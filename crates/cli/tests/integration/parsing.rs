@@ -135,3 +135,10 @@ fn the_marker_of_null_is_found_in_any_code_page() {
     scratch.load(b"1,\x96\n", &["--codepage", "1252", "--null", "–"]).exits(0);
     assert_eq!(scratch.rows(), "1,\n");
 }
+
+#[test]
+fn a_header_is_found_after_any_number_of_empty_lines() {
+    let scratch = Scratch::with_table("a VARCHAR(9), b VARCHAR(9)");
+    scratch.load("\n".repeat(50) + "b;a\nx;y\n", &[]).exits(0);
+    assert_eq!(scratch.rows(), "y,x\n");
+}

@@ -43,7 +43,6 @@ pub struct Top<'a> {
     dialect: &'a Dialect,
     options: &'a Options,
     conventions: &'a Conventions,
-    /// Those that are not blank.
     records: Vec<Option<HeadRecord>>,
 }
 
@@ -60,10 +59,7 @@ impl<'a> Top<'a> {
         options: &'a Options,
         conventions: &'a Conventions,
     ) -> Self {
-        let records = head
-            .records(dialect, options)
-            .filter(|record| !record.as_ref().is_some_and(|record| record.is_blank(head)));
-        let records = records.take(TITLE_RECORDS).collect();
+        let records = head.records(dialect, options).take(TITLE_RECORDS).collect();
         Self { name, head, dialect, options, conventions, records }
     }
 
@@ -77,6 +73,11 @@ impl<'a> Top<'a> {
 
     fn first(&self) -> Option<&HeadRecord> {
         self.records.first()?.as_ref()
+    }
+
+    /// The cells of a record, if a column list says how many.
+    fn listed_cells(&self) -> Option<usize> {
+        self.options.columns.as_ref().filter(|_| self.options.method.is_none()).map(Vec::len)
     }
 
     fn stated_header(&self) -> Option<bool> {
@@ -193,8 +194,8 @@ impl<'a> Top<'a> {
     fn stated(&self, intakes: &[Intake], header: Option<&HeadRecord>) -> Result<Option<Layout>> {
         let names = self.names_in(header.filter(|_| self.options.method.is_some()))?;
         Ok(selection::stated(intakes, self.options, &names, self.name)?.map(|fields| {
-            let listed = self.options.columns.as_ref().filter(|_| self.options.method.is_none()).map(Vec::len);
-            self.layout(header, listed.unwrap_or(fields.iter().flatten().max().map_or(1, |last| last + 1)), fields)
+            let needed = fields.iter().flatten().max().map_or(1, |last| last + 1);
+            self.layout(header, self.listed_cells().unwrap_or(needed), fields)
         }))
     }
 
@@ -255,13 +256,18 @@ impl<'a> Top<'a> {
             record.cells.len() < usual || usual > 2 && record.cells[1..].iter().all(|cell| cell.trim_ascii().is_empty())
         };
         // Two lines of words above typed values, the upper with gaps, are a header under its groups.
-        let has_groups = matches!(&self.records[..], [Some(upper), Some(lower), Some(data), ..] if !is_full(upper) && self.is_wordy(upper) && self.is_wordy(lower) && !self.is_wordy(data));
+        let has_groups = match &self.records[..] {
+            [Some(upper), Some(lower), Some(data), ..] => {
+                !is_full(upper) && self.is_wordy(upper) && self.is_wordy(lower) && !self.is_wordy(data)
+            }
+            _ => false,
+        };
         if self.stated_header() != Some(false) && (has_groups || self.first().is_some_and(is_sparse)) {
             self.refuse_title(|record| is_full(record) && self.is_wordy(record))?;
         }
         let header = self
             .header(self.stated_header().unwrap_or_else(|| self.first().is_some_and(|first| self.is_wordy(first))))?;
-        let listed = self.options.columns.as_ref().filter(|_| self.options.method.is_none()).map(Vec::len);
+        let listed = self.listed_cells();
         let unnamed = || Ok(vec![String::new(); listed.unwrap_or(usual)]);
         let labels = header.filter(|_| listed.is_none()).map_or_else(unnamed, |header| self.labels(header))?;
         if !(1..=MAX_COLUMNS).contains(&labels.len()) {

@@ -42,12 +42,6 @@ pub struct HeadRecord {
     pub cells: Vec<Vec<u8>>,
 }
 
-impl HeadRecord {
-    pub fn is_blank(&self, head: &Head) -> bool {
-        self.cells.len() == 1 && head.bytes[self.bytes.clone()].trim_ascii().is_empty()
-    }
-}
-
 impl Head {
     pub fn read(input: &Input, options: &Options) -> Result<Self> {
         let (mut scratch, mut start, mut length) = (Scratch::default(), input.start, HEAD_BYTES);
@@ -107,7 +101,7 @@ impl Head {
             .then_some((self.start + header.len() as u64, self.lines_before + lines))
     }
 
-    /// Its first records, with `None` for one whose quotes are wrong.
+    /// Its first records that are not blank, with `None` for one whose quotes are wrong.
     pub fn records<'a>(
         &'a self,
         dialect: &'a Dialect,
@@ -133,15 +127,15 @@ impl Head {
             let bytes = std::mem::replace(&mut start, next)..next;
             Some(whole.then(|| HeadRecord { bytes, cells: starts.windows(2).map(cell).collect() }))
         };
-        std::iter::from_fn(next).take(HEAD_RECORDS)
+        let is_blank =
+            move |record: &HeadRecord| record.cells.len() == 1 && data[record.bytes.clone()].trim_ascii().is_empty();
+        std::iter::from_fn(next).filter(move |record| !record.as_ref().is_some_and(is_blank)).take(HEAD_RECORDS)
     }
 
     /// The commonest number of cells, the greater of two, and the share of records that have it.
     pub fn usual_cells(&self, dialect: &Dialect, options: &Options) -> (usize, f64) {
-        let filled = self
-            .records(dialect, options)
-            .filter(|record| !record.as_ref().is_some_and(|record| record.is_blank(self)));
-        let mut counts: Vec<usize> = filled.map(|record| record.map_or(0, |record| record.cells.len())).collect();
+        let mut counts: Vec<usize> =
+            self.records(dialect, options).map(|record| record.map_or(0, |record| record.cells.len())).collect();
         counts.sort_unstable();
         let usual = counts.chunk_by(|a, b| a == b).filter(|alike| alike[0] > 0).max_by_key(|alike| alike.len());
         usual.map_or((0, 0.0), |alike| (alike[0], alike.len() as f64 / counts.len() as f64))

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use longshore_core::{Batch, Decoded, Origin, Result};
 
-use super::{Assembly, Intake};
+use super::{Assembly, Cause, Intake};
 
 /// The rows of a batch that suit some columns, each of which has a field in it or none. A reject has its row
 /// as its record, and no bytes. `is_trusted` says of a column that whoever takes it can read it as text.
@@ -30,12 +30,10 @@ pub fn fit(
     for (column, field) in own_fields.iter().enumerate().filter_map(|(column, field)| Some((column, (*field)?))) {
         assembly.column(column).append_array(batch.types[field], &batch.columns[field]);
     }
-    let reject = |(column, cause): (usize, super::Cause)| (cause.row as u64, column, cause);
-    let faults: Vec<_> = assembly.faults(batch.rows, &own_fields).into_iter().map(reject).collect();
-    let rejects: Vec<_> = faults
-        .into_iter()
-        .map(|(row, column, cause)| assembly.reject(row, origin, Some(column), cause, Vec::new()))
-        .collect();
+    let faults = assembly.faults(batch.rows, &own_fields);
+    let reject =
+        |(column, cause): (usize, Cause)| assembly.reject(cause.row as u64, origin, Some(column), cause, Vec::new());
+    let rejects: Vec<_> = faults.into_iter().map(reject).collect();
     let dropped = Vec::from_iter(rejects.iter().map(|reject| reject.record as usize));
     assembly.end_piece(batch.rows, batch.size(), dropped.iter().copied());
     let (mut decoded, _) = assembly.finish(rejects)?;

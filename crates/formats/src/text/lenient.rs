@@ -1,6 +1,5 @@
 //! What Db2's lenient rules make of a cell that cannot be loaded exactly.
 
-use longshore_core::calendar::split_picos;
 use longshore_core::{Change, ColumnType, POWERS_OF_TEN};
 
 use super::number::Number;
@@ -31,14 +30,8 @@ pub fn mend(ty: ColumnType, problem: Problem, cells: &Cells, span: Span) -> Opti
         }
         (Problem::TooPrecise, ColumnType::Timestamp { precision, zoned }) => {
             let finest = ColumnType::Timestamp { precision: 12, zoned };
-            let (micros, picos) = split_picos(value::read(finest, text, conventions, &mut 0).ok()?);
-            let mut printed = Vec::new();
-            write_number(
-                finest,
-                longshore_core::calendar::join_picos(micros, picos),
-                &Conventions::PLAIN,
-                &mut printed,
-            );
+            let (value, mut printed) = (value::read(finest, text, conventions, &mut 0).ok()?, Vec::new());
+            write_number(finest, value, &Conventions::PLAIN, &mut printed);
             let (kept, zone) = (19 + usize::from(precision) + usize::from(precision > 0), if zoned { "Z" } else { "" });
             Some((Change::CutDigits, Some(format!("{}{zone}", str::from_utf8(&printed[..kept]).ok()?))))
         }
