@@ -52,7 +52,7 @@ impl Head {
         if let Some(codepage) = unmarked_utf16(first).filter(|_| !options.states_codepage) {
             return Err(Error::refused(format!("{} looks like UTF-16; pass --codepage {codepage}", input.name)));
         }
-        let newline = line_end(first, options.quote);
+        let newline = line_end(first, options);
         let stated_delimiter = match first {
             [b's', b'e', b'p', b'=', delimiter @ ..=127, b'\r' | b'\n', ..] => {
                 Some(*delimiter).filter(|delimiter| !b"\r\n".contains(delimiter) && Some(*delimiter) != options.quote)
@@ -185,11 +185,12 @@ fn unmarked_utf16(bytes: &[u8]) -> Option<&'static str> {
 }
 
 /// CR if it alone ends the first line, and no line feed stands outside quotes.
-fn line_end(bytes: &[u8], quote: Option<u8>) -> u8 {
+fn line_end(bytes: &[u8], options: &Options) -> u8 {
+    // The delimiter may not be known yet, but a quote that follows a letter or digit opens no cell.
+    let is_in_cell = |byte: &u8| byte.is_ascii_alphanumeric() && Some(*byte) != options.delimiter;
     let (mut inside, mut has_return) = (false, false);
     for (at, &byte) in bytes.iter().enumerate() {
-        // The delimiter is not known yet, but a quote that follows a letter or digit opens no cell.
-        inside ^= Some(byte) == quote && (inside || !bytes[..at].last().is_some_and(u8::is_ascii_alphanumeric));
+        inside ^= Some(byte) == options.quote && (inside || !bytes[..at].last().is_some_and(is_in_cell));
         match byte {
             b'\n' if !inside => return b'\n',
             b'\r' if !inside && at + 1 < HEAD_BYTES => has_return = true,
