@@ -101,3 +101,28 @@ fn ascii_and_latin1_by_any_name_have_only_their_own_characters() {
         scratch.run(&["export", "t", "out", "--codepage", codepage]).exits(4).says(row);
     }
 }
+
+#[test]
+fn a_first_value_is_not_taken_for_a_mark_when_it_is_loaded_again() {
+    for value in ["\u{FEFF}a", "sep=;"] {
+        let scratch = Scratch::with_table("v VARCHAR(9)");
+        scratch.load(format!("v\n{value}\nb\n"), &[]).exits(0);
+        scratch.run(&["export", "t", "out", "--no-header"]).exits(0);
+        assert_eq!(scratch.read("out"), format!("\"{value}\"\nb\n"));
+        scratch.run(&["export", "t", "out", "--no-header", "--no-quote"]).exits(4).says("row 1, column v");
+    }
+}
+
+#[test]
+fn a_column_name_that_needs_quotes_is_refused_without_them() {
+    Scratch::with_table("\"a,b\" INT").run(&["export", "t", "-", "--no-quote"]).exits(4).says("needs quotes");
+}
+
+#[test]
+fn del_with_bytes_in_a_multibyte_code_page_loads_back() {
+    let scratch = Scratch::with_table("v VARCHAR(9), b VARBINARY(2)");
+    scratch.load("ソ,8322\n", &[]).exits(0);
+    scratch.run(&["export", "t", "out.del", "--codepage", "943"]).exits(0);
+    scratch.run(&["load", "out.del", "--into", "t", "--codepage", "943"]).exits(0);
+    assert_eq!(scratch.rows(), "ソ,8322\n".repeat(2));
+}

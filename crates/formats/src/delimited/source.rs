@@ -10,7 +10,7 @@ use super::decoder::Decoder;
 use super::grammar::Parsed;
 use super::layout::{Layout, Top};
 use super::sniff::Head;
-use super::{Dialect, Options, RecordWriter};
+use super::{Dialect, Format, Options, RecordWriter};
 use crate::input::{Content, Input, Inputs, Location};
 use crate::intake::{Intake, selection};
 use crate::side_files::{self, SideFiles};
@@ -67,8 +67,10 @@ fn conventions_of(input: &Input, options: &Options) -> Conventions {
 impl DelimitedSource {
     /// Opens an input, converted as a whole if its code page could hide a delimiter.
     pub(crate) fn open_input(location: &Location, options: &Options) -> Result<Input> {
+        // Of the delimiters that CSV may turn out to have, the bar is the one that can be part of a character.
+        let unstated = if options.format == Format::Csv { b'|' } else { options.format.usual_delimiter() };
         let (codepage, delimiters) =
-            (options.conventions.codepage, [options.delimiter.unwrap_or(b'|'), options.quote.unwrap_or(0)]);
+            (options.conventions.codepage, [options.delimiter.unwrap_or(unstated), options.quote.unwrap_or(0)]);
         Input::open(
             location,
             options.chunk,

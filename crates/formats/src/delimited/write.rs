@@ -90,12 +90,16 @@ impl DelimitedWriter {
                 column.name
             )));
         }
-        let has_header = options.header.unwrap_or(!is_del);
-        let header = if has_header {
-            dialect.header(table.columns.iter().map(|column| column.name.spelling()))
-        } else {
-            Vec::new()
-        };
+        let (has_header, names) =
+            (options.header.unwrap_or(!is_del), table.columns.iter().map(|column| column.name.spelling()));
+        let is_unwritable =
+            |name: &&str| !dialect.write_cell(name.as_bytes(), false, ColumnType::Varchar(0), &mut Vec::new());
+        if let Some(name) = names.clone().find(|name| has_header && is_unwritable(name)) {
+            return Err(Error::refused(format!(
+                "the column name {name:?} needs quotes, or doubled ones; allow them, or pass --no-header"
+            )));
+        }
+        let header = if has_header { dialect.header(names) } else { Vec::new() };
         let lacking =
             || Error::refused(format!("a column name cannot be written in {codepage}; use UTF-8 or --no-header"));
         Ok(Self {
@@ -116,7 +120,19 @@ impl DelimitedWriter {
         self.has_locators
     }
 
-    pub fn write(&self, batch: &Batch, side: &mut SideOutput, out: &mut Vec<u8>) -> Result<(), Fault> {
+    /// Puts a file's first cell in quotes if a load would take it for a byte order mark or a `sep=` line.
+    fn guard_start(&self, cells: &mut Strings) -> Result<(), Fault> {
+        if ["\u{FEFF}", "sep="].iter().any(|mark| cells.get(0).starts_with(mark.as_bytes())) {
+            let cause = Unwritable { row: 0, reason: "it needs quotes at the start of a file".into() };
+            let quote = [self.dialect.quote.ok_or(Fault { column: 0, cause })?];
+            let quoted = [&quote[..], cells.get(0), &quote[..]].concat();
+            *cells = std::iter::once(&quoted[..]).chain(cells.iter().skip(1)).collect();
+        }
+        Ok(())
+    }
+
+    /// Appends some rows, which may be the file's first.
+    pub fn write(&self, batch: &Batch, are_first: bool, side: &mut SideOutput, out: &mut Vec<u8>) -> Result<(), Fault> {
         let (speller, mut cells) =
             (Speller { dialect: &self.dialect, conventions: &self.conventions, style: self.style }, Vec::new());
         for (column, (&ty, array)) in batch.types.iter().zip(&batch.columns).enumerate() {
@@ -131,6 +147,9 @@ impl DelimitedWriter {
             };
             fault.map_or(Ok(()), |cause| Err(Fault { column, cause }))?;
             cells.push(spelled);
+        }
+        if let Some(first) = cells.first_mut().filter(|_| are_first && self.head.is_empty()) {
+            self.guard_start(first)?;
         }
         let start = out.len();
         join(&cells, Some([self.dialect.delimiter, self.dialect.newline]), out);

@@ -139,7 +139,7 @@ impl FileWriter {
             for first in (0..batch.rows).step_by(STRIDE) {
                 let rows = &batch.slice(first, STRIDE.min(batch.rows - first));
                 let written = match &self.encoder {
-                    Encoder::Delimited(writer) => writer.write(rows, side, &mut bytes),
+                    Encoder::Delimited(writer) => writer.write(rows, rows_before == 0 && first == 0, side, &mut bytes),
                     Encoder::Ixf(writer) => writer.write(rows, side, &mut bytes),
                     Encoder::Fixed(writer) => writer.write(rows, side, &mut bytes),
                     Encoder::Parquet(writer) => {
