@@ -122,3 +122,13 @@ fn resume_knows_whether_its_own_load_has_committed() {
     load("--resume").exits(2);
     assert_eq!(scratch.rows(), "1\n");
 }
+
+#[test]
+fn a_load_does_not_go_on_under_other_rules() {
+    let scratch = Scratch::with_table("n INT, s VARCHAR(5)");
+    scratch.write("in.csv", records(6000));
+    let load = |more| scratch.run(&[&["load", "in.csv", "--into", "t", more], &POINTS[..]].concat());
+    load("--max-rejects=50").exits(4);
+    scratch.sql("ALTER DATABASE SET LENIENT ON");
+    load("--resume").exits(4).says("LENIENT setting has changed");
+}

@@ -33,6 +33,8 @@ struct Notes {
 #[derive(Serialize, Deserialize)]
 struct Point {
     fingerprint: String,
+    /// The database may have said so, and not the request.
+    is_lenient: Option<bool>,
     bookmark: String,
     counts: Counts,
     rejects: SavedRejects,
@@ -255,11 +257,16 @@ impl Job<'_> {
         loading: &Loading,
         generators: &Generators,
     ) -> Result<Counts> {
-        let (Some(Point { bookmark, counts, rejects, made, .. }), Some(restart)) =
+        let (Some(Point { is_lenient, bookmark, counts, rejects, made, .. }), Some(restart)) =
             (points.point.take(), &points.restart)
         else {
             return Ok(Counts::default());
         };
+        if is_lenient == Some(!self.source.options.rules.lenient) {
+            return Err(Error::refused(
+                "the database's LENIENT setting has changed since the load stopped; load it from the start",
+            ));
+        }
         generators.restore(made, || loading.take_turn())?;
         self.rejects.restore(rejects, restart.folder(), counts.rejected)?;
         self.source.seek(serde_json::from_str(&bookmark).map_err(Error::refused)?)?;
@@ -285,6 +292,7 @@ impl Job<'_> {
         let written = loading.written()?;
         let point = Point {
             fingerprint: points.fingerprint.clone().unwrap_or_default(),
+            is_lenient: Some(self.source.options.rules.lenient),
             bookmark: self.source.bookmark().unwrap_or_default().to_string(),
             rejects: self.rejects.files.save(points.restart(database)?.folder())?,
             made: generators.made(),
