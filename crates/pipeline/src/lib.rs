@@ -6,7 +6,7 @@ mod staged;
 mod steps;
 mod workers;
 
-pub use rejects::{RejectFiles, RejectPaths, SavedRejects};
+pub use rejects::{RejectFiles, RejectPaths, SavedRejects, excerpt};
 pub use staged::{StagedFile, is_same_file, is_special};
 pub use steps::{Ending, Ran, Step, Turn, run_steps};
 pub use workers::{Counts, run, run_after};

@@ -189,14 +189,16 @@ fn write_reason(reject: &Reject, out: &mut Vec<u8>) {
     out.push(b'\n');
 }
 
-/// One line that names a reject's record, column, value and reason. The value is shortened, and
-/// escaped so that it cannot act on a terminal.
+/// A value for a message: in quotes, shortened, and escaped so that it cannot act on a terminal.
+pub fn excerpt(value: &str) -> String {
+    let shown: String = value.chars().take(SHOWN).collect();
+    format!("{shown:?}{}", if shown.len() < value.len() { "…" } else { "" })
+}
+
+/// One line that names a reject's record, column, value and reason.
 fn describe_reject(reject: &Reject) -> String {
     let line = reject.line.map(|line| format!(" ({}, line {line})", reject.origin.name)).unwrap_or_default();
     let column = reject.column.as_ref().map(|column| format!(", column {column}")).unwrap_or_default();
-    let value = reject.value.as_ref().map(|value| {
-        let shown: String = value.chars().take(SHOWN).collect();
-        format!(", value {shown:?}{}", if shown.len() < value.len() { "…" } else { "" })
-    });
+    let value = reject.value.as_ref().map(|value| format!(", value {}", excerpt(value)));
     format!("record {}{line}{column}{}: {}", reject.record, value.unwrap_or_default(), reject.reason)
 }

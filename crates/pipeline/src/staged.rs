@@ -63,7 +63,13 @@ pub fn is_same_file(a: &Path, b: &Path) -> bool {
 
 /// The file behind any link, and its folder.
 fn resolved(path: &Path) -> io::Result<(PathBuf, PathBuf)> {
-    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let path = match (path.canonicalize(), path.read_link()) {
+        (Ok(found), _) => found,
+        (Err(error), Ok(target)) if error.kind() == io::ErrorKind::NotFound => {
+            return resolved(&path.with_file_name(target));
+        }
+        _ => std::path::absolute(path)?,
+    };
     let folder = path.parent().unwrap_or(&path).to_owned();
     Ok((path, folder))
 }

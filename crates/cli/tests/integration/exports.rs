@@ -126,3 +126,11 @@ fn del_with_bytes_in_a_multibyte_code_page_loads_back() {
     scratch.run(&["load", "out.del", "--into", "t", "--codepage", "943"]).exits(0);
     assert_eq!(scratch.rows(), "ソ,8322\n".repeat(2));
 }
+
+#[test]
+fn a_link_to_a_file_that_is_yet_to_be_stays_a_link() {
+    let scratch = Scratch::with_table("n INT");
+    scratch.sql("INSERT INTO t VALUES 1");
+    scratch.shell("mkdir out; ln -s ../real.del out/link.del; longshore export t out/link.del").exits(0);
+    assert_eq!(scratch.read("real.del"), "1\n");
+}

@@ -94,3 +94,12 @@ fn skipcount_and_rowcount_pick_records_and_need_no_end_of_the_input() {
     scratch.shell("yes 1,a | db2 load from /dev/stdin of del rowcount 3 replace into t").exits(0).prints(&["SQL3503W"]);
     assert_eq!(scratch.rows(), "1,a\n".repeat(3));
 }
+
+#[test]
+fn a_view_and_a_long_value_are_refused_in_few_words() {
+    let scratch = Scratch::with_table("s VARCHAR(3)");
+    scratch.sql("CREATE VIEW v AS SELECT * FROM t");
+    scratch.write("v.csv", "a\n");
+    scratch.run(&["load", "v.csv"]).exits(4).says("v is a view");
+    assert!(scratch.run(&["sql", "INSERT INTO t VALUES repeat('x', 5000)"]).exits(4).stderr.len() < 300);
+}

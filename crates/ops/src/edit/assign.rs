@@ -5,6 +5,7 @@ use std::sync::Arc;
 use longshore_core::{Batch, Column, CompileExpr, Decoded, Error, Origin, Reject, Result, Source, Table};
 use longshore_formats::Rules;
 use longshore_formats::intake::{Assembly, Intake};
+use longshore_pipeline::excerpt;
 
 use crate::batches::amended;
 use crate::generate::Generators;
@@ -85,7 +86,7 @@ pub fn refuse(rejects: &[Reject]) -> Result<()> {
         None => "NULL, and the column is NOT NULL".into(),
         Some(value) => {
             let cause = reason.split_once("; ").filter(|(_, remedy)| remedy.contains("--"));
-            format!("{value:?}: {}", cause.map_or(reason.as_str(), |(cause, _)| cause))
+            format!("{}: {}", excerpt(value), cause.map_or(reason.as_str(), |(cause, _)| cause))
         }
     };
     Err(Error::refused(format!("row {record}, column {}: {reason}", column.as_deref().unwrap_or_default())).coded(code))

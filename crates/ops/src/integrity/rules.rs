@@ -57,13 +57,13 @@ impl Violation {
             }
         }
         let (count, columns) = (self.rows.len(), among.table.column_list(&self.columns));
-        Ok(format!(
-            "{count} {} {}, {}; for example ({columns}) = {}",
-            if count == 1 { "row violates" } else { "rows violate" },
-            self.name,
-            self.definition,
-            samples.join(", ")
-        ))
+        let verb = if count == 1 { "row violates" } else { "rows violate" };
+        let example = if self.columns.is_empty() {
+            String::new()
+        } else {
+            format!("; for example ({columns}) = {}", samples.join(", "))
+        };
+        Ok(format!("{count} {verb} {}, {}{example}", self.name, self.definition))
     }
 
     /// What a statement that would make these rows fails with.

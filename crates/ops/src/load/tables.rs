@@ -147,6 +147,9 @@ impl Job<'_> {
         let (request, source, threads) = (self.request, self.source, self.budget.threads);
         let (mut loadings, mut generators, sampled) = (Vec::new(), Vec::new(), OnceCell::new());
         for (index, (name, snapshot)) in names.iter().zip(snapshots).enumerate() {
+            if snapshot.is_none() && database.view(name)?.is_some() {
+                return Err(Error::refused(format!("{name} is a view, and only a table can be loaded")));
+            }
             let table = snapshot
                 .as_ref()
                 .map_or_else(|| source.new_table(index, name.clone(), false), |snapshot| snapshot.table.clone());
