@@ -35,7 +35,8 @@ use crate::scheduler;
 use crate::work::Bench;
 
 /// The least and the most time between two questions for work.
-const POLLS: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(40));
+const LEAST_PAUSE: Duration = Duration::from_millis(1);
+const MOST_PAUSE: Duration = Duration::from_millis(40);
 
 /// One that is running.
 pub struct Executor {
@@ -62,7 +63,7 @@ impl ExecutorMetricsCollector for Pulse {
 async fn prompt(pulse: Arc<Pulse>, poll: Arc<Notify>) {
     let mut last = Instant::now();
     loop {
-        if timeout((last.elapsed() / 8).clamp(POLLS.0, POLLS.1), pulse.0.notified()).await.is_ok() {
+        if timeout((last.elapsed() / 8).clamp(LEAST_PAUSE, MOST_PAUSE), pulse.0.notified()).await.is_ok() {
             last = Instant::now();
         }
         poll.notify_one();

@@ -17,7 +17,8 @@ use parking_lot::Mutex;
 use crate::network::{causes, wait};
 
 /// A larger file goes up in parts of this size, so many at a time.
-const PARTS: (u64, usize) = (16 << 20, 4);
+const PART_BYTES: u64 = 16 << 20;
+const PARTS_AT_ONCE: usize = 4;
 const PATIENCE: Duration = Duration::from_secs(20);
 
 /// By their names, the buckets that have been used.
@@ -62,19 +63,19 @@ impl Objects for S3 {
     fn upload(&self, url: &str, file: &File) -> io::Result<()> {
         let (size, file) = (file.metadata()?.len(), file.try_clone()?);
         let part = move |offset: u64| {
-            let mut bytes = vec![0; PARTS.0.min(size - offset) as usize];
+            let mut bytes = vec![0; PART_BYTES.min(size - offset) as usize];
             file.read_exact_at(&mut bytes, offset).map(|()| bytes)
         };
         self.call(url, async move |bucket, key| {
-            if size <= PARTS.0 {
+            if size <= PART_BYTES {
                 return bucket.put(&key, part(0)?.into()).await.map(drop).map_err(in_words);
             }
             let mut upload = WriteMultipart::new_with_chunk_size(
                 bucket.put_multipart(&key).await.map_err(in_words)?,
-                PARTS.0 as usize,
+                PART_BYTES as usize,
             );
-            for offset in (0..size).step_by(PARTS.0 as usize) {
-                upload.wait_for_capacity(PARTS.1).await.map_err(in_words)?;
+            for offset in (0..size).step_by(PART_BYTES as usize) {
+                upload.wait_for_capacity(PARTS_AT_ONCE).await.map_err(in_words)?;
                 upload.put(part(offset)?.into());
             }
             upload.finish().await.map(drop).map_err(in_words)

@@ -8,7 +8,8 @@ use longshore_formats::text::{Conventions, Printer};
 use parking_lot::Mutex;
 
 /// Rows are passed on in about so many bytes, or at most about so many rows, as a load's chunks are.
-const BUNDLE: (usize, usize) = (4 << 20, 1 << 18);
+const BUNDLE_BYTES: usize = 4 << 20;
+const BUNDLE_ROWS: usize = 1 << 18;
 
 /// So many batches, each of which can be made from its number.
 pub(crate) struct IndexedBatches<F> {
@@ -112,7 +113,7 @@ pub(crate) fn bundles<T>(
     let mut has_ended = false;
     std::iter::from_fn(move || {
         let (mut bundle, mut bytes, mut rows) = (Vec::new(), 0, 0);
-        while !has_ended && 4 * bytes < 3 * BUNDLE.0 && rows < BUNDLE.1 {
+        while !has_ended && 4 * bytes < 3 * BUNDLE_BYTES && rows < BUNDLE_ROWS {
             match items.next() {
                 Some(Ok(item)) => {
                     let size = size_of(&item);

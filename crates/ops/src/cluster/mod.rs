@@ -5,6 +5,7 @@
 
 pub(crate) mod check;
 pub(crate) mod dispatch;
+mod refused;
 mod write;
 
 use longshore_core::cluster::{Answers, Cluster, Failure, decode, encode};

@@ -1,14 +1,10 @@
 //! An executor's part in a load: it decodes one portion of the input, and writes that as segments.
 
-use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use longshore_core::cluster::{Parcel, constant};
-use longshore_core::{
-    Decoded, Error, IoContext, Origin, Place, Progress, Reject, Result, Rows, Source, Table, Target, Writer,
-};
+use longshore_core::cluster::Parcel;
+use longshore_core::{Decoded, Error, IoContext, Place, Progress, Reject, Result, Rows, Source, Table, Target, Writer};
 use longshore_formats::input::Location;
 use longshore_formats::{Ending, LoadSource, Options, Portion, Rules};
 use longshore_pipeline::Counts;
@@ -16,6 +12,7 @@ use longshore_store::{Outpost, SegmentInfo, Sketch};
 use serde::{Deserialize, Serialize};
 
 use super::Workshop;
+use super::refused::Refused;
 use crate::batches::{Streamed, bundled, cursor_of};
 use crate::edit::assign::Assignment;
 use crate::generate::{Generators, generating};
@@ -73,26 +70,6 @@ pub(super) enum Message {
     End { counts: Counts, ending: Ending, segments: Vec<SegmentInfo> },
 }
 
-/// Rejects as they travel.
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct Refused {
-    /// The name, preamble and epilogue of each.
-    origins: Vec<(String, Vec<u8>, String)>,
-    records: Vec<Record>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Record {
-    number: u64,
-    origin: usize,
-    line: Option<u64>,
-    column: Option<String>,
-    value: Option<String>,
-    reason: String,
-    code: String,
-    bytes: Vec<u8>,
-}
-
 /// Takes rows only to have them counted.
 struct Nowhere;
 
@@ -103,56 +80,6 @@ impl Feed {
         let paths = paths.map(|path| Ok((whole(path)?, path.metadata().doing("read", path)?.size())));
         options.side_folders = options.side_folders.iter().map(whole).collect::<Result<_>>()?;
         Ok(Self::Files { paths: paths.collect::<Result<_>>()?, options: options.into(), creates })
-    }
-}
-
-impl Refused {
-    fn of(rejects: &[Reject]) -> Self {
-        let mut all = Self::default();
-        for (at, reject) in rejects.iter().enumerate() {
-            let Reject { record, origin, line, column, value, reason, code, bytes } = reject.clone();
-            if at == 0 || !Arc::ptr_eq(&origin, &rejects[at - 1].origin) {
-                all.origins.push((
-                    origin.name.clone(),
-                    origin.preamble.clone(),
-                    String::from_utf8_lossy(origin.epilogue).into(),
-                ));
-            }
-            all.records.push(Record {
-                number: record,
-                origin: all.origins.len() - 1,
-                line,
-                column,
-                value,
-                reason,
-                code: code.into(),
-                bytes,
-            });
-        }
-        all
-    }
-
-    /// With their places in the whole load, and with the names that the user has for the inputs.
-    pub fn into_rejects(self, (records, lines): (u64, u64), names: Option<&HashMap<String, String>>) -> Vec<Reject> {
-        let origin = |(name, preamble, epilogue): (String, _, _)| {
-            Arc::new(Origin {
-                name: names.and_then(|names| names.get(&name)).cloned().unwrap_or(name),
-                preamble,
-                epilogue: constant(epilogue).as_bytes(),
-            })
-        };
-        let origins = Vec::from_iter(self.origins.into_iter().map(origin));
-        let reject = |Record { number, origin, line, column, value, reason, code, bytes }| Reject {
-            record: number + records,
-            origin: origins[origin].clone(),
-            line: line.map(|line| line + lines),
-            code: constant(code),
-            column,
-            value,
-            reason,
-            bytes,
-        };
-        self.records.into_iter().map(reject).collect()
     }
 }
 

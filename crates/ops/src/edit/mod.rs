@@ -74,6 +74,23 @@ fn row_numbers(batch: &Batch) -> RowNumbers {
     (0..batch.rows).map(|row| numbers.number(row) as u64).collect()
 }
 
+/// The first rows of each of the first bundles, which may be all that there are.
+fn sample_of(head: &[Vec<Batch>], is_all: bool, assignment: &Assignment) -> Result<Sample> {
+    let stretch = SAMPLED_ROWS * SAMPLED_BUNDLES / head.len().max(1);
+    let first_rows = |bundle: &Vec<Batch>| {
+        let cut = |left: &mut usize, batch: &Batch| {
+            let rows = batch.rows.min(*left);
+            *left -= rows;
+            Some(batch.slice(0, rows))
+        };
+        Ok(assignment.decode(&Vec::from_iter(bundle.iter().scan(stretch, cut)))?.batch)
+    };
+    let batches: Vec<_> = head.iter().map(first_rows).collect::<Result<_>>()?;
+    let all: usize = head.iter().flatten().map(|batch| batch.rows).sum();
+    let sampled: usize = batches.iter().map(|batch| batch.rows).sum();
+    Ok(Sample { batches, scale: is_all.then_some(all as f64 / sampled.max(1) as f64) })
+}
+
 impl Edit {
     /// Waits for a table's turn and, if it `may_lose_rows`, for those of its descendants.
     pub fn begin(
@@ -193,21 +210,7 @@ impl Editor {
         let sample = || {
             let most = SAMPLED_BUNDLES.min(self.budget.memory >> 26).max(1);
             head = bundles.by_ref().take(most).collect::<Result<_>>()?;
-            let stretch = SAMPLED_ROWS * SAMPLED_BUNDLES / head.len().max(1);
-            let first_rows = |bundle: &Vec<Batch>| {
-                let cut = |left: &mut usize, batch: &Batch| {
-                    let rows = batch.rows.min(*left);
-                    *left -= rows;
-                    Some(batch.slice(0, rows))
-                };
-                Vec::from_iter(bundle.iter().scan(stretch, cut))
-            };
-            let batches: Vec<_> =
-                head.iter().map(|bundle| Ok(assignment.decode(&first_rows(bundle))?.batch)).collect::<Result<_>>()?;
-            let (all, sampled) = (head.iter().flatten(), batches.iter());
-            let scale = all.map(|batch| batch.rows as f64).sum::<f64>()
-                / sampled.map(|batch| batch.rows as f64).sum::<f64>().max(1.0);
-            Ok(Sample { batches, scale: (head.len() < most).then_some(scale) })
+            sample_of(&head, head.len() < most, &assignment)
         };
         let choice = if kept.is_some() { DictionaryChoice::Keep } else { DictionaryChoice::KeepUnlessOutgrown };
         let loading = self.load(snapshot, table, false)?.analyze(choice, sample, &progress)?;

@@ -10,7 +10,8 @@ use crate::Resources;
 use crate::batches::{IndexedBatches, bundles, joined};
 
 /// The sample has about so many rows, from up to so many places.
-const SAMPLE: (usize, usize) = (1 << 16, 32);
+const SAMPLED_ROWS: usize = 1 << 16;
+const SAMPLED_PLACES: usize = 32;
 
 /// The first live rows of some groups. If those are of several partitions, their records give the order.
 fn read(groups: &[&RowGroup], table: &Table, most: usize, merges: bool) -> Result<Batch> {
@@ -57,8 +58,8 @@ impl Editor {
         let bundles: Vec<Vec<&RowGroup>> =
             bundles(batches, sizes).map(|bundle| Ok(bundle?.into_iter().flatten().collect())).collect::<Result<_>>()?;
         let sample = || {
-            let places = bundles.len().min(SAMPLE.1);
-            let stretch = |at: usize| read(&bundles[at * bundles.len() / places], table, SAMPLE.0 / places, false);
+            let places = bundles.len().min(SAMPLED_PLACES);
+            let stretch = |at: usize| read(&bundles[at * bundles.len() / places], table, SAMPLED_ROWS / places, false);
             let batches = parallel::map(self.budget.threads, places, stretch)?;
             let (all, sampled) =
                 (groups.iter().map(live).sum::<usize>(), batches.iter().map(|batch| batch.rows).sum::<usize>());

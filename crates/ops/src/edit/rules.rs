@@ -115,7 +115,9 @@ impl Editor {
         }
         let mut world = World::new(&self.database, self.budget, self.compile);
         let after = staged.iter().map(|one| one.checked.subset()).collect::<Result<Vec<_>>>()?;
-        after.iter().for_each(|rows| world.set(rows.clone()));
+        for rows in &after {
+            world.set(rows.clone());
+        }
         let judge = |found: Violation, among: &Subset, code| {
             if found.rows.is_empty() { Ok(()) } else { Err(found.refusal(among, code)) }
         };

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use longshore_core::{Error, Progress, Result, TableName, Values};
+use longshore_core::{Batch, Error, Progress, Result, TableName, Values};
 use longshore_store::{Checked, Load, RowNumbers, Snapshot, Subset, Verdict};
 use roaring::MultiOps;
 
@@ -61,6 +61,54 @@ struct Member {
     first: Option<u64>,
     violations: Vec<Violation>,
     exception: Option<Snapshot>,
+}
+
+impl Member {
+    /// What it has earned once its violating rows are gone.
+    fn verdict(&self) -> Option<Verdict> {
+        self.first.map(|first| Verdict::Passed { first, version: self.snapshot.standing.version })
+    }
+
+    /// The changes that move some of its `rows` to its exception table, and give it its verdict.
+    fn move_out<'a>(
+        self,
+        world: &World<'a>,
+        request: &CheckRequest,
+        rows: &Subset,
+        gone: RowNumbers,
+        report: &mut TableChecked,
+    ) -> Result<Vec<Checked<'a>>> {
+        let (verdict, mut commits) = (self.verdict(), Vec::new());
+        let Self { snapshot, violations, exception, .. } = self;
+        // No child was ever checked against rows that an append has left pending.
+        let was_seen = |row| {
+            !snapshot.standing.is_pending()
+                || row < snapshot.standing.first_unchecked
+                || snapshot.standing.first_unchecked == 0
+        };
+        report.unsettled_children = gone.min().is_some_and(was_seen) && snapshot.has_children();
+        let load = match (exception, &request.exceptions) {
+            _ if gone.is_empty() => None,
+            (Some(exception), _) => Some(Load::into_table(world.database, exception, false, world.budget)),
+            (None, Exceptions::Suffixed(suffix)) => {
+                Some(Load::into_new_table(world.database, exceptions::define(&rows.table, suffix), world.budget)?)
+            }
+            (None, Exceptions::Named(_)) => None,
+        };
+        if let Some(load) = load {
+            let moved = rows.only(&gone);
+            let part = |group| with_messages(&moved, group, &violations);
+            let checked = exceptions::append(load.without_analysis()?, moved.group_count(), part, world.budget)?;
+            report.moved = Some((gone.len(), checked.table.name.clone()));
+            commits.push(checked);
+        }
+        let loading = Load::into_table(world.database, snapshot, false, world.budget).without_analysis()?;
+        loading.delete(gone);
+        let mut checked = loading.build(&Progress::default())?;
+        (checked.verdict, checked.unsettles_children) = (verdict, report.unsettled_children);
+        commits.push(checked);
+        Ok(commits)
+    }
 }
 
 fn refuse_settled(members: &[Member]) -> Result<()> {
@@ -141,7 +189,9 @@ pub fn check(mut world: World, request: &CheckRequest) -> Result<(Vec<TableCheck
         refuse_settled(&members)?;
     }
     let all = members.iter().map(|member| member.snapshot.subset()).collect::<Result<Vec<_>>>()?;
-    all.iter().for_each(|rows| world.set(rows.clone()));
+    for rows in &all {
+        world.set(rows.clone());
+    }
     let (mut reports, mut gone) = (Vec::new(), Vec::new());
     for (member, rows) in members.iter_mut().zip(&all) {
         let (first, standing) = (member.first.unwrap_or(u64::MAX), member.snapshot.standing);
@@ -165,11 +215,8 @@ pub fn check(mut world: World, request: &CheckRequest) -> Result<(Vec<TableCheck
             unsettled_children: false,
         });
     }
-    let verdict = |member: &Member| {
-        member.first.map(|first| Verdict::Passed { first, version: member.snapshot.standing.version })
-    };
     if gone.iter().all(RowNumbers::is_empty) {
-        let verdicts = members.iter().filter_map(|member| Some((member.snapshot.id.clone(), verdict(member)?)));
+        let verdicts = members.iter().filter_map(|member| Some((member.snapshot.id.clone(), member.verdict()?)));
         return Ok((reports, verdicts.collect()));
     }
     let is_homeless = |members: &[Member], gone: &[RowNumbers]| {
@@ -197,44 +244,12 @@ pub fn check(mut world: World, request: &CheckRequest) -> Result<(Vec<TableCheck
     }
     let mut commits = Vec::new();
     for (((member, rows), gone), report) in members.into_iter().zip(&all).zip(gone).zip(&mut reports) {
-        let verdict = verdict(&member);
-        let Member { snapshot, violations, exception, .. } = member;
-        // No child was ever checked against rows that an append has left pending.
-        let was_seen = |row| {
-            !snapshot.standing.is_pending()
-                || row < snapshot.standing.first_unchecked
-                || snapshot.standing.first_unchecked == 0
-        };
-        report.unsettled_children = gone.min().is_some_and(was_seen) && snapshot.has_children();
-        let load = match (exception, &request.exceptions) {
-            _ if gone.is_empty() => None,
-            (Some(exception), _) => Some(Load::into_table(world.database, exception, false, world.budget)),
-            (None, Exceptions::Suffixed(suffix)) => {
-                Some(Load::into_new_table(world.database, exceptions::define(&rows.table, suffix), world.budget)?)
-            }
-            (None, Exceptions::Named(_)) => None,
-        };
-        if let Some(load) = load {
-            let moved = rows.only(&gone);
-            let part = |group| with_messages(&moved, group, &violations);
-            let checked = exceptions::append(load.without_analysis()?, moved.group_count(), part, world.budget)?;
-            report.moved = Some((gone.len(), checked.table.name.clone()));
-            commits.push(checked);
-        }
-        let loading = Load::into_table(world.database, snapshot, false, world.budget).without_analysis()?;
-        loading.delete(gone);
-        let mut checked = loading.build(&Progress::default())?;
-        (checked.verdict, checked.unsettles_children) = (verdict, report.unsettled_children);
-        commits.push(checked);
+        commits.extend(member.move_out(&world, request, rows, gone, report)?);
     }
     Checked::commit(commits, "SET INTEGRITY").map(|_| (reports, Vec::new()))
 }
 
-fn with_messages(
-    moved: &Subset,
-    group: usize,
-    violations: &[Violation],
-) -> Result<(longshore_core::Batch, Vec<String>)> {
+fn with_messages(moved: &Subset, group: usize, violations: &[Violation]) -> Result<(Batch, Vec<String>)> {
     let columns = moved.table.columns.len();
     let batch = moved.scan(group).batch(&Vec::from_iter(0..=columns))?;
     let (numbers, mut known): (Values, HashMap<Vec<bool>, String>) = (batch.values(columns), HashMap::new());

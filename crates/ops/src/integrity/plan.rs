@@ -18,9 +18,9 @@ pub struct Plan {
 /// The cycles of a graph, and its other nodes one by one, with each after its parents.
 pub(crate) fn components(parents: &[&[usize]]) -> Vec<Vec<usize>> {
     let mut graph = DiGraph::<(), ()>::new();
-    parents.iter().for_each(|_| _ = graph.add_node(()));
-    for (child, parents) in parents.iter().enumerate() {
-        parents.iter().for_each(|&parent| _ = graph.add_edge(NodeIndex::new(child), NodeIndex::new(parent), ()));
+    let nodes = Vec::from_iter(parents.iter().map(|_| graph.add_node(())));
+    for (&child, parents) in nodes.iter().zip(parents) {
+        graph.extend_with_edges(parents.iter().map(|&parent| (child, nodes[parent])));
     }
     let sorted = |nodes: Vec<NodeIndex>| {
         let mut positions: Vec<_> = nodes.into_iter().map(NodeIndex::index).collect();
@@ -41,7 +41,9 @@ impl Plan {
             needs.sort_unstable();
             needs.dedup();
             if own.iter().any(|table| table.is_pending) || with_descendants && !needs.is_empty() {
-                members.iter().for_each(|&member| step_of[member] = Some(plan.steps.len()));
+                for member in members {
+                    step_of[member] = Some(plan.steps.len());
+                }
                 plan.steps.push(Step { needs, cost: own.iter().map(|table| 1 + table.rows).sum() });
                 plan.tables.push(own);
             }
@@ -62,9 +64,9 @@ impl Plan {
     /// For each step, the steps on the longest path to it, itself included.
     fn tiers(&self) -> Vec<usize> {
         let mut tiers = Vec::<usize>::new();
-        self.steps
-            .iter()
-            .for_each(|step| tiers.push(1 + step.needs.iter().map(|&need| tiers[need]).max().unwrap_or(0)));
+        for step in &self.steps {
+            tiers.push(1 + step.needs.iter().map(|&need| tiers[need]).max().unwrap_or(0));
+        }
         tiers
     }
 
@@ -72,9 +74,9 @@ impl Plan {
     pub fn as_tree(&self) -> Vec<String> {
         let (tiers, mut below, mut stack) = (self.tiers(), vec![Vec::new(); self.steps.len()], Vec::new());
         let above = |step: usize| self.steps[step].needs.iter().copied().max_by_key(|&need| tiers[need]);
-        (0..self.steps.len())
-            .rev()
-            .for_each(|step| above(step).map_or(&mut stack, |above| &mut below[above]).push(step));
+        for step in (0..self.steps.len()).rev() {
+            above(step).map_or(&mut stack, |above| &mut below[above]).push(step);
+        }
         let mut lines = Vec::new();
         while let Some(step) = stack.pop() {
             let others = self.steps[step].needs.iter().filter(|&&need| Some(need) != above(step));
@@ -105,9 +107,11 @@ impl Plan {
 
     /// A task file for Db2's own command line, and a database of this name. A warning does not end it.
     pub fn as_tasks(&self, database: &str) -> Result<Vec<String>> {
-        let task = |statement: String, tier: usize| match statement.contains(char::is_control) {
-            true => Err(Error::refused(format!("a task file cannot hold the control character in {statement:?}"))),
-            false => Ok(format!("db2 '{}'@@{tier};!;!512", statement.replace('\'', r"'\''"))),
+        let task = |statement: String, tier: usize| {
+            if statement.contains(char::is_control) {
+                return Err(Error::refused(format!("a task file cannot hold the control character in {statement:?}")));
+            }
+            Ok(format!("db2 '{}'@@{tier};!;!512", statement.replace('\'', r"'\''")))
         };
         let (tiers, mut order) = (self.tiers(), Vec::from_iter(0..self.steps.len()));
         order.sort_by_key(|&step| (tiers[step], std::cmp::Reverse(self.steps[step].cost)));

@@ -9,7 +9,8 @@ use crate::batches::shown;
 use crate::cluster::check::{Rule, violators};
 
 /// A message shows so many different keys, from among so many rows.
-const SAMPLES: (usize, usize) = (5, 1000);
+const SHOWN_KEYS: usize = 5;
+const SAMPLED_ROWS: usize = 1000;
 
 /// The rows of a table that violate one constraint.
 #[derive(Clone)]
@@ -45,13 +46,13 @@ impl Violation {
 
     /// The constraint, the number of rows, and the first few of their values.
     pub fn describe(&self, among: &Subset) -> Result<String> {
-        let (first, mut samples) = (among.only(&self.rows.iter().take(SAMPLES.1).collect()), Vec::new());
+        let (first, mut samples) = (among.only(&self.rows.iter().take(SAMPLED_ROWS).collect()), Vec::new());
         for group in 0..first.group_count() {
             let batch = first.scan(group).batch(&self.columns)?;
             for sample in
                 (0..batch.rows).map(|row| format!("({})", shown(&batch, &Vec::from_iter(0..self.columns.len()), row)))
             {
-                if samples.len() < SAMPLES.0 && !samples.contains(&sample) {
+                if samples.len() < SHOWN_KEYS && !samples.contains(&sample) {
                     samples.push(sample);
                 }
             }

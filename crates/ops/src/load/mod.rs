@@ -74,11 +74,7 @@ fn announced(first: Feed, further: Vec<Feed>, progress: &Progress) -> Result<Loa
     status::announce((utility, description), (&database, table), progress, || run(first, further, progress))
 }
 
-fn open(
-    (request, cursor): Feed,
-    (is_lenient, chunk): (bool, usize),
-    columns: &[Option<&[Column]>],
-) -> Result<LoadSource> {
+fn open((request, cursor): Feed, is_lenient: bool, chunk: usize, columns: &[Option<&[Column]>]) -> Result<LoadSource> {
     let mut format = Options { chunk, ..request.format.clone() };
     (format.rules.lenient, format.rules.now) = (request.lenient.unwrap_or(is_lenient), Some(SystemTime::now()));
     match cursor {
@@ -97,7 +93,8 @@ fn chunk_size(request: &LoadRequest, tables: &[Option<Snapshot>]) -> usize {
     request.resources.memory.map_or(usize::MAX, |memory| (memory / 64) as usize).clamp(chunk, 2 * chunk)
 }
 
-fn run((request, cursor): Feed, further: Vec<Feed>, progress: &Progress) -> Result<LoadReport> {
+/// Refuses what a request's target cannot do, before any input is touched.
+fn check(request: &LoadRequest) -> Result<()> {
     if !matches!(request.into, Destination::Tables(_)) {
         let own = [
             (request.resumes, "resumed"),
@@ -109,16 +106,23 @@ fn run((request, cursor): Feed, further: Vec<Feed>, progress: &Progress) -> Resu
             return Err(Error::usage(format!("only a load into a Longshore database can be {what}")));
         }
     }
-    let (start, mut remote) = (request.resources.budget().map(|_| Instant::now())?, None);
+    request.resources.budget()?;
+    match &request.into {
+        Destination::File(file) => convert::check(request, file),
+        Destination::Live(..) if request.exception.is_some() => {
+            Err(Error::usage("a live target keeps refused rows as rejects, and takes no exception table"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn run((request, cursor): Feed, further: Vec<Feed>, progress: &Progress) -> Result<LoadReport> {
+    check(request)?;
+    let (start, mut remote) = (Instant::now(), None);
     // A conversion takes from a database only what a LOAD statement leaves to its table.
     let names = match (&request.into, &request.format.control) {
         (Destination::Tables(names), _) => &names[..],
-        (Destination::File(file), control) => {
-            convert::check(request, file).map(|()| control.as_ref().map_or(&[][..], |control| &control.tables))?
-        }
-        (Destination::Live(..), _) if request.exception.is_some() => {
-            return Err(Error::usage("a live target keeps refused rows as rejects, and takes no exception table"));
-        }
+        (Destination::File(_), control) => control.as_ref().map_or(&[][..], |control| &control.tables),
         (Destination::Live(server, name, _), _) => {
             remote = RemoteTable::find(server, name)?;
             &[]
@@ -142,8 +146,8 @@ fn run((request, cursor): Feed, further: Vec<Feed>, progress: &Progress) -> Resu
 
     let is_lenient = existing.as_ref().map_or(Ok(false), Database::is_lenient)?;
     let chunk = chunk_size(request, &snapshots);
-    let (source, budget) =
-        (&open((request, cursor), (is_lenient, chunk), &columns)?, request.resources.budget_for_chunks(chunk)?);
+    let source = &open((request, cursor), is_lenient, chunk, &columns)?;
+    let budget = request.resources.budget_for_chunks(chunk)?;
     let job = Job {
         request,
         source,
@@ -165,7 +169,7 @@ fn run((request, cursor): Feed, further: Vec<Feed>, progress: &Progress) -> Resu
         Destination::File(file) => {
             job.convert(file, snapshots.into_iter().flatten().next().map(|snapshot| snapshot.table))
         }
-        _ => job.into_tables(
+        Destination::Tables(_) => job.into_tables(
             &existing.map_or_else(|| Database::open_or_create(&request.database), Ok)?,
             names,
             snapshots,

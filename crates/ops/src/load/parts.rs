@@ -1,6 +1,6 @@
 //! Loads into single parts of a table that is partitioned by range, each from its own input, with one commit.
 
-use longshore_core::{Error, Progress, Result, Table};
+use longshore_core::{Error, Progress, Result};
 use longshore_formats::Mode;
 use longshore_pipeline::Counts;
 use longshore_store::{Database, Loading, RowNumbers, Snapshot};
@@ -67,16 +67,18 @@ impl Job<'_> {
     pub(super) fn fill_further(
         &mut self,
         mut counts: Counts,
-        (database, table): (&Database, &Table),
-        (loading, generators): (&Loading, &[Generators]),
+        database: &Database,
+        loading: &Loading,
+        generators: &[Generators],
     ) -> Result<(Counts, Vec<String>)> {
         // Parts that name one file for their rejects share it.
         let (mut others, threads): (Vec<(&LoadRequest, Rejects)>, _) = (Vec::new(), self.budget.threads);
         for (request, cursor) in std::mem::take(&mut self.further) {
             let source = &super::open(
                 (request, cursor),
-                (database.is_lenient()?, request.format.chunk),
-                &[Some(&table.columns)],
+                database.is_lenient()?,
+                request.format.chunk,
+                &[Some(&generators[0].table().columns)],
             )?;
             let known = others.iter().position(|(other, _)| other.rejects == request.rejects);
             if known.is_none() && request.rejects != self.request.rejects {

@@ -26,9 +26,11 @@ impl Job<'_> {
         }
         let (updates, progress, mut rejected) = (self.request.updates, self.progress, 0);
         let has_rules = loading.take_turn()?.has_enforced_rules();
-        let screen = |rows: &dyn Fn() -> Result<Subset>, first| match has_rules {
-            true => self.screen(database, rows()?, first).inspect(|gone| rejected = gone.len()),
-            false => Ok(RowNumbers::new()),
+        let screen = |rows: &dyn Fn() -> Result<Subset>, first| {
+            if !has_rules {
+                return Ok(RowNumbers::new());
+            }
+            self.screen(database, &rows()?, first).inspect(|gone| rejected = gone.len())
         };
         let mut checked = loading.build_screened(updates, screen, progress)?;
         if checked.standing.is_pending() && !self.request.replaces_all() {
@@ -36,7 +38,7 @@ impl Job<'_> {
         }
         // A duplicate may have been the parent of another row.
         if checked.duplicate_count() > 0 && refers_to_itself(&checked.table) {
-            let gone = self.screen(database, checked.subset()?, checked.new_rows.start)?;
+            let gone = self.screen(database, &checked.subset()?, checked.new_rows.start)?;
             if updates && !gone.is_empty() {
                 return Err(Error::refused(
                     "an updated row would lose its parent, which repeats a key; the table is unchanged",
@@ -49,13 +51,13 @@ impl Job<'_> {
     }
 
     /// Keeps the rows from `first` on that violate a constraint, or refer to one that does, and returns them.
-    fn screen(&mut self, database: &Database, rows: Subset, first: u64) -> Result<RowNumbers> {
+    fn screen(&mut self, database: &Database, rows: &Subset, first: u64) -> Result<RowNumbers> {
         self.progress.begin(Phase::Check);
         let (mut world, table) = (World::new(database, self.budget, self.request.compile), rows.table.clone());
         world.set(rows.clone());
         let mut violations = world.violations(&rows.since(first))?;
         let mut gone = [violations.iter().fold(RowNumbers::new(), |all, violation| all | &violation.rows)];
-        for edge in cascade(std::slice::from_ref(&rows), &mut gone, |_| true, self.budget)? {
+        for edge in cascade(std::slice::from_ref(rows), &mut gone, |_| true, self.budget)? {
             violations[edge.position].rows |= edge.orphans;
         }
         let ([mut gone], columns) = (gone, Vec::from_iter(0..table.columns.len()));

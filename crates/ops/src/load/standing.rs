@@ -1,7 +1,7 @@
 //! What a load does about foreign keys and checks.
 
 use longshore_core::{Phase, Result, Table, TableName};
-use longshore_store::{Checked, Database, Verdict};
+use longshore_store::{Checked, Database, Subset, Verdict};
 
 use super::{Checking, Job, TableReport};
 use crate::integrity::rules::World;
@@ -22,6 +22,33 @@ fn is_referred_to_otherwise(database: &Database, table: &Table) -> Result<bool> 
 }
 
 impl Job<'_> {
+    /// Checks some rows if their parents are there, and else or if they fail says why they stay pending.
+    fn check_now(&self, world: &World, rows: &Subset, report: &mut TableReport) -> Result<()> {
+        for key in rows.table.enforced_foreign_keys() {
+            let state = match world.parent(&rows.table, key) {
+                Ok(parent) if parent.has_rows() => continue,
+                Ok(_) => "has no rows",
+                Err(error) if error.code().is_some() => "is pending",
+                Err(error) => return Err(error),
+            };
+            report.pending = Some(format!("its parent {} {state}", key.parent));
+        }
+        if report.pending.is_some() {
+            return Ok(());
+        }
+        self.progress.begin(Phase::Check);
+        // A check that cannot be evaluated is no reason to lose the load.
+        report.violations = match world.violations(rows) {
+            Ok(found) => {
+                found.iter().filter(|one| !one.rows.is_empty()).map(|one| one.describe(rows)).collect::<Result<_>>()?
+            }
+            Err(error) => vec![error.to_string()],
+        };
+        report.pending =
+            (!report.violations.is_empty()).then(|| "its check has failed, and nothing was removed".into());
+        Ok(())
+    }
+
     /// Checks the tables of a load, where it is asked to and can, and has its commit leave the others pending.
     pub(super) fn settle(
         &self,
@@ -49,36 +76,15 @@ impl Job<'_> {
             firsts.push(first);
             if self.request.checking == Checking::Rejecting && loads.len() == 1 {
                 continue;
-            } else if matches!(self.request.checking, Checking::Later | Checking::LaterAndReadable) {
+            }
+            if matches!(self.request.checking, Checking::Later | Checking::LaterAndReadable) {
                 report.pending =
                     (was_pending || table.has_enforced_rules()).then(|| "its check was left for later".into());
                 continue;
             }
-            let Some(rows) = world.changed(&table.name).filter(|_| table.has_enforced_rules()) else { continue };
-            let rows = rows.since(first);
-            for key in table.enforced_foreign_keys().filter(|_| rows.has_rows()) {
-                match world.parent(table, key) {
-                    Ok(parent) if parent.has_rows() => {}
-                    Ok(_) => report.pending = Some(format!("its parent {} has no rows", key.parent)),
-                    Err(error) if error.code().is_some() => {
-                        report.pending = Some(format!("its parent {} is pending", key.parent))
-                    }
-                    Err(error) => return Err(error),
-                }
-            }
-            if report.pending.is_none() && rows.has_rows() {
-                self.progress.begin(Phase::Check);
-                // A check that cannot be evaluated is no reason to lose the load.
-                report.violations = match world.violations(&rows) {
-                    Ok(found) => found
-                        .iter()
-                        .filter(|one| !one.rows.is_empty())
-                        .map(|one| one.describe(&rows))
-                        .collect::<Result<_>>()?,
-                    Err(error) => vec![error.to_string()],
-                };
-                report.pending =
-                    (!report.violations.is_empty()).then(|| "its check has failed, and nothing was removed".into());
+            let rows = world.changed(&table.name).filter(|_| table.has_enforced_rules()).map(|rows| rows.since(first));
+            if let Some(rows) = rows.filter(Subset::has_rows) {
+                self.check_now(&world, &rows, report)?;
             }
         }
         let is_pending = |name: &TableName, reports: &[TableReport]| {

@@ -39,10 +39,12 @@ impl Job<'_> {
         names: &[TableName],
         snapshots: Vec<Option<Snapshot>>,
     ) -> Result<LoadReport> {
-        let mut points = match self.has_points(names) {
-            true => Points::begin(self.request, database, &names[0], snapshots[0].as_ref())?,
-            false if self.request.resumes => return Err(Error::usage("only a load of one whole table can be resumed")),
-            false => Points::default(),
+        let mut points = if self.has_points(names) {
+            Points::begin(self.request, database, &names[0], snapshots[0].as_ref())?
+        } else if self.request.resumes {
+            return Err(Error::usage("only a load of one whole table can be resumed"));
+        } else {
+            Points::default()
         };
         if let (Some(_), Some(snapshot)) = (&points.committed, &snapshots[0]) {
             let report = self.report(vec![self.table_report(&snapshot.table, false, 0)], Counts::default(), 0, None);
@@ -87,8 +89,7 @@ impl Job<'_> {
         let counts = self.fill(database, points, &loadings, &generators, is_new[0])?;
         self.judge(counts)?;
         let replaces = super::parts::replaces_any(request, &self.further);
-        let (mut counts, notes) =
-            self.fill_further(counts, (database, generators[0].table()), (&loadings[0], &generators))?;
+        let (mut counts, notes) = self.fill_further(counts, database, &loadings[0], &generators)?;
         let read_again = source.delimited().map(DelimitedSource::columns_to_read_again).unwrap_or_default();
         if let Some((delimited, first)) = source.delimited().zip(loadings.pop_if(|_| !read_again.is_empty())) {
             let again;

@@ -18,9 +18,14 @@ pub const TASKS_VARIABLE: &str = "LONGSHORE_TASKS";
 const GRACE: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
+struct State {
+    running: HashSet<Pid>,
+    is_interrupted: bool,
+}
+
+#[derive(Default)]
 pub struct Children {
-    /// The running ones, and whether there has been an interrupt.
-    state: Mutex<(HashSet<Pid>, bool)>,
+    state: Mutex<State>,
     ended: Condvar,
 }
 
@@ -46,15 +51,20 @@ impl Children {
 
     fn interrupt(&self) {
         let mut state = self.state.lock();
-        let groups = state.0.clone();
-        state.1 = true;
-        groups.iter().for_each(|&group| _ = kill_process_group(group, Signal::TERM));
-        self.ended.wait_while_for(&mut state, |state| !state.0.is_empty(), GRACE);
-        groups.iter().for_each(|&group| _ = kill_process_group(group, Signal::KILL));
+        let groups = state.running.clone();
+        state.is_interrupted = true;
+        let send = |signal| {
+            for &group in &groups {
+                _ = kill_process_group(group, signal);
+            }
+        };
+        send(Signal::TERM);
+        self.ended.wait_while_for(&mut state, |state| !state.running.is_empty(), GRACE);
+        send(Signal::KILL);
     }
 
     pub fn is_interrupted(&self) -> bool {
-        self.state.lock().1
+        self.state.lock().is_interrupted
     }
 
     /// Runs a script and returns its wait status. Output goes to a file, as a daemon that it leaves would keep a pipe open.
@@ -63,14 +73,14 @@ impl Children {
         command.args(["-c", script]).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?);
         command.env(TASKS_VARIABLE, std::process::id().to_string());
         let mut state = self.state.lock();
-        if state.1 {
+        if state.is_interrupted {
             return Ok(SIGINT);
         }
         let mut child = command.process_group(0).spawn()?;
-        state.0.insert(Pid::from_child(&child));
+        state.running.insert(Pid::from_child(&child));
         drop(state);
         let status = child.wait();
-        self.state.lock().0.remove(&Pid::from_child(&child));
+        self.state.lock().running.remove(&Pid::from_child(&child));
         self.ended.notify_all();
         status.map(ExitStatus::into_raw)
     }
