@@ -2,6 +2,7 @@
 
 use longshore_core::{Error, Key, Progress, Result, Table, TableName, parallel};
 
+use crate::catalog::Failure;
 use crate::keys::{self, Gatherer, RunInfo, Verdicts};
 use crate::{Budget, Database, Snapshot, Verdict};
 
@@ -66,19 +67,17 @@ impl Database {
         self.catalog.write(|session| {
             for parent in &parents {
                 if session.standing(&parent.id)?.is_none_or(|now| now.version != parent.standing.version) {
-                    return Ok(Err(Error::refused(format!(
+                    return Err(Failure::refused(format!(
                         "table {} has just lost rows; run this again",
                         parent.table.name
-                    ))));
+                    )));
                 }
             }
             if snapshot.standing.is_pending() && new.rules().any(|rule| old.rules().all(|known| known != rule)) {
                 session.restate(&snapshot.id, |standing| standing.apply(Verdict::ALL_UNCHECKED))?;
             }
-            match session.redefine(&snapshot.id, &new)? {
-                true => session.set_runs(&snapshot.id, &runs).map(Ok),
-                false => Ok(Err(missing())),
-            }
+            session.redefine(&snapshot.id, &new)?;
+            session.set_runs(&snapshot.id, &runs)
         })
     }
 }

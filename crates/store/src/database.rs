@@ -9,7 +9,7 @@ use std::sync::Once;
 use longshore_core::{Error, IoContext, Name, Result, Table, TableName};
 
 use crate::Written;
-use crate::catalog::{Catalog, Session, TableState};
+use crate::catalog::{Catalog, Failure, Session, TableState};
 use crate::folder::{self, Folder};
 use crate::lock::{self, Access, Turn};
 use crate::snapshot::Snapshot;
@@ -119,7 +119,7 @@ impl Database {
 
     /// Sets that.
     pub fn set_lenient(&self, lenient: bool) -> Result<()> {
-        self.catalog.write(|session| session.set(LENIENT, &u32::from(lenient)).map(Ok))
+        self.catalog.write(|session| session.set(LENIENT, &u32::from(lenient)))
     }
 
     /// The number of hash partitions that a distributed table has.
@@ -135,7 +135,7 @@ impl Database {
 
     /// Creates a schema. Returns false if it exists.
     pub fn create_schema(&self, name: &Name) -> Result<bool> {
-        self.catalog.write(|session| session.add_schema(name).map(Ok))
+        self.catalog.write(|session| session.add_schema(name))
     }
 
     /// Drops a schema that has no tables. Returns false if there is none.
@@ -143,26 +143,26 @@ impl Database {
         self.catalog.write(|session| {
             let schemas = session.schemas()?;
             let Some(schema) = name.find_in(schemas.iter()).map(|position| &schemas[position]) else {
-                return Ok(Ok(false));
+                return Ok(false);
             };
             if let Some((_, table)) =
                 session.tables()?.iter().find(|(_, table)| table.schema.identity() == schema.identity())
             {
-                return Ok(Err(Error::refused(format!(
+                return Err(Failure::refused(format!(
                     "schema {schema} still has table {table}; drop its tables first"
-                ))));
+                )));
             }
             if let Some(view) = session.views()?.iter().find(|view| view.name.schema.identity() == schema.identity()) {
-                return Ok(Err(Error::refused(format!("schema {schema} still has view {}; drop it first", view.name))));
+                return Err(Failure::refused(format!("schema {schema} still has view {}; drop it first", view.name)));
             }
-            session.remove_schema(schema).map(|()| Ok(true))
+            session.remove_schema(schema).map(|()| true)
         })
     }
 
     /// Creates an empty table, and its schema if need be. Returns false if the table exists.
     pub fn create_table(&self, table: &Table) -> Result<bool> {
         let table = self.admit(table.clone())?;
-        self.catalog.write(|session| session.add_table(&crate::unique_name(), &table).map(Ok))
+        self.catalog.write(|session| session.add_table(&crate::unique_name(), &table))
     }
 
     /// Drops a table, and the foreign keys that refer to it. Returns the tables that had those, or nothing if there is no such table.
@@ -177,7 +177,7 @@ impl Database {
                 session.redefine(child, &table)?;
                 names.push(table.name);
             }
-            session.remove_table(id).map(|()| Ok(names))
+            session.remove_table(id).map(|()| names)
         })?;
         let id = id.clone();
         drop(family);

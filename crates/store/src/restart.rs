@@ -106,12 +106,12 @@ impl<'a> Restart<'a> {
             self.folder.ancestors().take(3).try_for_each(crate::folder::sync)?;
         }
         let load = Unfinished { id: self.id.clone(), table: table.clone(), written, notes };
-        self.database.catalog.write(|session| session.save_unfinished(&load).map(Ok))
+        self.database.catalog.write(|session| session.save_unfinished(&load))
     }
 
     /// Gives it up, and frees what it has written.
     pub fn discard(self, written: Option<&Written>) -> Result<()> {
-        self.database.catalog.write(|session| session.remove_unfinished(&self.id).map(Ok))?;
+        self.database.catalog.write(|session| session.remove_unfinished(&self.id))?;
         written.inspect(|written| self.database.sweep(&written.table_id));
         self.conclude();
         Ok(())

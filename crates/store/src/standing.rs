@@ -135,7 +135,7 @@ impl Database {
         }
         self.catalog.write(|session| {
             let apply = |(id, verdict): &(String, Verdict)| session.restate(id, |standing| standing.apply(*verdict));
-            verdicts.iter().try_for_each(apply).map(Ok)
+            verdicts.iter().try_for_each(apply)
         })
     }
 

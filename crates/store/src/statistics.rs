@@ -87,7 +87,7 @@ impl Database {
         let varieties = parallel::map(threads, columns.len(), variety)?;
         if let Some(dictionary) = snapshot.dictionary.clone() {
             let dictionary = crate::dictionary::table::DictionaryInfo { varieties, ..dictionary };
-            self.catalog.write(|session| session.set_dictionary(&snapshot.id, &dictionary).map(Ok))?;
+            self.catalog.write(|session| session.set_dictionary(&snapshot.id, &dictionary))?;
         }
         Ok(rows)
     }

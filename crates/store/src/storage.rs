@@ -10,6 +10,7 @@ use std::sync::OnceLock;
 use longshore_core::{Error, IoContext, Result};
 
 use crate::Database;
+use crate::catalog::Failure;
 
 pub(crate) const STORAGE: &str = "storage";
 /// An object is copied in pieces of this size.
@@ -143,11 +144,11 @@ impl Database {
         }
         self.catalog.write(|session| {
             if !session.table_ids()?.is_empty() || !session.unfinished()?.is_empty() {
-                return Ok(Err(Error::refused(
+                return Err(Failure::refused(
                     "only a database without tables can be given storage; set it in a new one, and `longshore move` them there",
-                )));
+                ));
             }
-            session.set(STORAGE, &Some(&place)).map(|()| Ok(place.clone()))
+            session.set(STORAGE, &Some(&place)).map(|()| place.clone())
         })
     }
 }

@@ -93,7 +93,7 @@ impl Database {
         };
         copy.catalog.write(|session| {
             session.set(storage::STORAGE, &None::<&str>)?;
-            session.unfinished()?.iter().try_for_each(|load| session.remove_unfinished(&load.id)).map(Ok)
+            session.unfinished()?.iter().try_for_each(|load| session.remove_unfinished(&load.id))
         })?;
         let (mut files, mut folders) = (Vec::new(), vec![Path::new("tables").to_owned(), "rejects".into()]);
         for id in ids {

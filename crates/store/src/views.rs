@@ -1,9 +1,10 @@
 //! Views, which the store keeps as text.
 
-use longshore_core::{Error, Name, Result, TableName};
+use longshore_core::{Name, Result, TableName};
 use serde::{Deserialize, Serialize};
 
 use crate::Database;
+use crate::catalog::Failure;
 
 /// A named query.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,15 +42,15 @@ impl Database {
     pub fn create_view(&self, view: &View, replaces: bool) -> Result<bool> {
         self.catalog.write(|session| {
             if session.find(&view.name)?.is_some() {
-                return Ok(Err(Error::refused(format!("there is a table named {}", view.name))));
+                return Err(Failure::refused(format!("there is a table named {}", view.name)));
             }
             let views = session.views()?;
             match position(&views, &view.name) {
-                Some(_) if !replaces => return Ok(Ok(false)),
+                Some(_) if !replaces => return Ok(false),
                 Some(old) => session.remove_view(&views[old].name)?,
                 None => {}
             }
-            session.add_view(view).map(|()| Ok(true))
+            session.add_view(view).map(|()| true)
         })
     }
 
@@ -60,7 +61,7 @@ impl Database {
             position(&views, name)
                 .map(|at| session.remove_view(&views[at].name))
                 .transpose()
-                .map(|dropped| Ok(dropped.is_some()))
+                .map(|dropped| dropped.is_some())
         })
     }
 }

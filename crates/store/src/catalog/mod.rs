@@ -5,13 +5,15 @@ mod seal;
 
 use std::cell::RefCell;
 use std::collections::HashSet;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use longshore_core::{Error, ErrorKind, Result, Table};
 use parking_lot::Mutex;
 use roaring::RoaringBitmap;
-use rusqlite::{Connection, Transaction, TransactionBehavior};
+use rusqlite::types::{FromSql, FromSqlError};
+use rusqlite::{Connection, Params, Row, Transaction, TransactionBehavior};
 use serde::{Deserialize, Serialize};
 
 use crate::dictionary::table::DictionaryInfo;
@@ -87,10 +89,86 @@ pub struct Catalog {
     connection: Mutex<Connection>,
 }
 
-/// The catalog inside one transaction, and the ids of the tables that it has changed.
-pub struct Session<'a>(Transaction<'a>, RefCell<HashSet<String>>);
+/// The catalog inside one transaction.
+pub struct Session<'a> {
+    transaction: Transaction<'a>,
+    /// The ids of the tables that it has changed.
+    touched: RefCell<HashSet<String>>,
+}
 
-type Sql<T> = rusqlite::Result<T>;
+/// Why a transaction has ended without effect.
+pub enum Failure {
+    Sqlite(rusqlite::Error),
+    /// What is wrong with the catalog's contents.
+    Damage(String),
+    Refusal(Error),
+}
+
+pub type Sql<T> = Result<T, Failure>;
+
+impl Failure {
+    pub fn refused(reason: impl Display) -> Self {
+        Self::Refusal(Error::refused(reason))
+    }
+
+    fn damage(problem: impl Display) -> Self {
+        Self::Damage(problem.to_string())
+    }
+
+    /// As an error about the catalog in a file.
+    fn at(self, path: &Path) -> Error {
+        use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase, Unknown};
+        match self {
+            Self::Sqlite(error) => match error.sqlite_error_code() {
+                Some(DatabaseCorrupt | NotADatabase | Unknown) | None => Error::damaged(path, error),
+                Some(_) => Error::io(format_args!("use {}", path.display()), std::io::Error::other(error)),
+            },
+            Self::Damage(problem) => Error::damaged(path, problem),
+            Self::Refusal(error) => error,
+        }
+    }
+}
+
+impl From<rusqlite::Error> for Failure {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Sqlite(error)
+    }
+}
+
+impl From<FromSqlError> for Failure {
+    fn from(error: FromSqlError) -> Self {
+        Self::damage(error)
+    }
+}
+
+impl<'a> Session<'a> {
+    fn begin(connection: &'a mut Connection, behavior: TransactionBehavior) -> Sql<Self> {
+        Ok(Self { transaction: connection.transaction_with_behavior(behavior)?, touched: RefCell::default() })
+    }
+
+    /// What `read` makes of each row of a query.
+    fn all<T>(&self, query: &str, parameters: impl Params, read: impl FnMut(&Row) -> Sql<T>) -> Sql<Vec<T>> {
+        self.transaction.prepare_cached(query)?.query_and_then(parameters, read)?.collect()
+    }
+
+    /// The values of a query of one column.
+    fn list<T: FromSql>(&self, query: &str, parameters: impl Params) -> Sql<Vec<T>> {
+        self.all(query, parameters, |row| Ok(row.get(0)?))
+    }
+
+    /// Returns the number of rows that a statement has changed.
+    fn count(&self, statement: &str, parameters: impl Params) -> Sql<usize> {
+        Ok(self.transaction.execute(statement, parameters)?)
+    }
+
+    fn run(&self, statement: &str, parameters: impl Params) -> Sql<()> {
+        self.count(statement, parameters).map(drop)
+    }
+
+    fn version(&self) -> Sql<u32> {
+        Ok(self.transaction.pragma_query_value(None, "user_version", |row| row.get(0))?)
+    }
+}
 
 impl Catalog {
     /// Opens the catalog, and lays it out if it is new.
@@ -102,17 +180,15 @@ impl Catalog {
                 .execute_batch("PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
             Ok(connection)
         });
-        let catalog =
-            Self { connection: Mutex::new(connection.map_err(|error| failure(path, error))?), path: path.to_owned() };
-        let version =
-            |session: &Session| session.0.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
-        match catalog.read(version)? {
+        let connection = Mutex::new(connection.map_err(|error| Failure::Sqlite(error).at(path))?);
+        let catalog = Self { connection, path: path.to_owned() };
+        match catalog.read(|session| session.version())? {
             0 => catalog.write(|session| {
-                if version(session)? == 0 {
-                    session.0.execute_batch(LAYOUT)?;
-                    session.0.pragma_update(None, "user_version", FORMAT_VERSION)?;
+                if session.version()? == 0 {
+                    session.transaction.execute_batch(LAYOUT)?;
+                    session.transaction.pragma_update(None, "user_version", FORMAT_VERSION)?;
                 }
-                Ok(Ok(()))
+                Ok(())
             })?,
             1..=FORMAT_VERSION => {}
             found => {
@@ -124,43 +200,27 @@ impl Catalog {
 
     /// Runs queries that all see one state.
     pub fn read<T>(&self, work: impl FnOnce(&Session) -> Sql<T>) -> Result<T> {
-        self.connection
-            .lock()
-            .transaction()
-            .and_then(|transaction| work(&Session(transaction, RefCell::default())))
-            .map_err(|error| failure(&self.path, error))
+        let mut connection = self.connection.lock();
+        let outcome = Session::begin(&mut connection, TransactionBehavior::Deferred).and_then(|session| work(&session));
+        outcome.map_err(|failure| failure.at(&self.path))
     }
 
     /// Writes a copy of one state to a new file.
     pub fn copy_to(&self, path: &Path) -> Result<()> {
         let name = path.as_os_str().as_encoded_bytes();
-        self.connection
-            .lock()
-            .execute("VACUUM INTO CAST(? AS TEXT)", [name])
-            .map(drop)
-            .map_err(|error| failure(path, error))
+        let copied = self.connection.lock().execute("VACUUM INTO CAST(? AS TEXT)", [name]);
+        copied.map(drop).map_err(|error| Failure::Sqlite(error).at(path))
     }
 
-    /// Makes all changes of `work` durable at once, or none if it refuses or fails.
-    pub fn write<T>(&self, work: impl FnOnce(&Session) -> Sql<Result<T>>) -> Result<T> {
+    /// Makes all changes of `work` durable at once, or none if it fails.
+    pub fn write<T>(&self, work: impl FnOnce(&Session) -> Sql<T>) -> Result<T> {
         let mut connection = self.connection.lock();
-        let outcome = connection.transaction_with_behavior(TransactionBehavior::Immediate).and_then(|transaction| {
-            let session = Session(transaction, RefCell::default());
+        let outcome = Session::begin(&mut connection, TransactionBehavior::Immediate).and_then(|session| {
             let outcome = work(&session)?;
-            if outcome.is_ok() {
-                session.seal_touched()?;
-                session.0.commit()?;
-            }
+            session.seal_touched()?;
+            session.transaction.commit()?;
             Ok(outcome)
         });
-        outcome.map_err(|error| failure(&self.path, error))?
-    }
-}
-
-fn failure(path: &Path, error: rusqlite::Error) -> Error {
-    use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase, Unknown};
-    match error.sqlite_error_code() {
-        Some(DatabaseCorrupt | NotADatabase | Unknown) | None => Error::damaged(path, error),
-        Some(_) => Error::io(format_args!("use {}", path.display()), std::io::Error::other(error)),
+        outcome.map_err(|failure| failure.at(&self.path))
     }
 }

@@ -6,24 +6,24 @@ use rusqlite::{Row, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::seal::{fault, sealed, unsealed};
-use super::{SegmentState, Session, Sql, TableState};
+use super::seal::{sealed, unsealed};
+use super::{Failure, SegmentState, Session, Sql, TableState};
 use crate::dictionary::table::DictionaryInfo;
 use crate::keys::RunInfo;
 use crate::segment::SegmentInfo;
 use crate::{Outline, Standing, Unfinished, View};
 
 pub(super) fn to_json(value: &impl Serialize) -> Sql<String> {
-    serde_json::to_string(value).map_err(fault)
+    serde_json::to_string(value).map_err(Failure::damage)
 }
 
 fn from_json<T: DeserializeOwned>(row: &Row, column: usize) -> Sql<T> {
     let json = row.get_ref(column)?.as_str_or_null()?.unwrap_or("null");
-    serde_json::from_str(json).map_err(fault)
+    serde_json::from_str(json).map_err(Failure::damage)
 }
 
 fn number(row: &Row, column: usize) -> Sql<u64> {
-    row.get::<_, i64>(column).map(|number| number as u64)
+    Ok(row.get::<_, i64>(column)? as u64)
 }
 
 fn standing(row: &Row, column: usize) -> Sql<Standing> {
@@ -32,25 +32,16 @@ fn standing(row: &Row, column: usize) -> Sql<Standing> {
 
 fn deleted_rows(row: &Row, column: usize) -> Sql<RoaringBitmap> {
     let Some(bytes) = row.get_ref(column)?.as_blob_or_null()? else { return Ok(RoaringBitmap::new()) };
-    RoaringBitmap::deserialize_from(bytes).map_err(fault)
+    RoaringBitmap::deserialize_from(bytes).map_err(Failure::damage)
 }
 
 impl Session<'_> {
-    pub(super) fn all<T>(
-        &self,
-        query: &str,
-        parameters: impl rusqlite::Params,
-        read: impl FnMut(&Row) -> Sql<T>,
-    ) -> Sql<Vec<T>> {
-        self.0.prepare_cached(query)?.query_map(parameters, read)?.collect()
-    }
-
     pub fn setting<T: DeserializeOwned>(&self, name: &str) -> Sql<Option<T>> {
         Ok(self.all("SELECT value FROM settings WHERE name = ?", [name], unsealed)?.pop())
     }
 
     pub fn set(&self, name: &str, value: &impl Serialize) -> Sql<()> {
-        self.0.execute("REPLACE INTO settings VALUES (?, ?)", params![name, sealed(value)?]).map(drop)
+        self.run("REPLACE INTO settings VALUES (?, ?)", params![name, sealed(value)?])
     }
 
     pub fn views(&self) -> Sql<Vec<View>> {
@@ -59,33 +50,34 @@ impl Session<'_> {
 
     pub fn add_view(&self, view: &View) -> Sql<()> {
         self.add_schema(&view.name.schema)?;
-        self.0.execute("INSERT INTO views VALUES (?, ?)", [to_json(&view.name)?, sealed(view)?]).map(drop)
+        self.run("INSERT INTO views VALUES (?, ?)", [to_json(&view.name)?, sealed(view)?])
     }
 
     pub fn remove_view(&self, name: &TableName) -> Sql<()> {
-        self.0.execute("DELETE FROM views WHERE name = ?", [to_json(name)?]).map(drop)
+        self.run("DELETE FROM views WHERE name = ?", [to_json(name)?])
     }
 
     pub fn set_dictionary(&self, id: &str, dictionary: &DictionaryInfo) -> Sql<()> {
         self.touch(id)?;
-        self.0.execute("UPDATE tables SET dictionary = ? WHERE id = ?", params![to_json(dictionary)?, id]).map(drop)
+        self.run("UPDATE tables SET dictionary = ? WHERE id = ?", params![to_json(dictionary)?, id])
     }
 
-    /// Stores a definition, with its parents under their declared names. Returns false if the table or a parent is gone.
-    pub fn redefine(&self, id: &str, table: &Table) -> Sql<bool> {
+    /// Stores a definition, with its parents under their declared names.
+    pub fn redefine(&self, id: &str, table: &Table) -> Sql<()> {
         self.touch(id)?;
         let mut table = table.clone();
-        self.0.execute("DELETE FROM links WHERE child = ?", [id])?;
+        self.run("DELETE FROM links WHERE child = ?", [id])?;
         for key in table.foreign_keys.iter_mut().filter(|key| key.enforced) {
-            let Some((parent, name)) = self.find(&key.parent)? else { return Ok(false) };
-            self.0.execute("INSERT OR IGNORE INTO links VALUES (?, ?)", [&parent, id])?;
+            let gone = || Failure::refused(format!("table {} has just been dropped", key.parent));
+            let (parent, name) = self.find(&key.parent)?.ok_or_else(gone)?;
+            self.run("INSERT OR IGNORE INTO links VALUES (?, ?)", [&parent, id])?;
             key.parent = name;
         }
-        Ok(self.0.execute("UPDATE tables SET definition = ? WHERE id = ?", params![to_json(&table)?, id])? > 0)
+        self.run("UPDATE tables SET definition = ? WHERE id = ?", params![to_json(&table)?, id])
     }
 
     pub fn children(&self, id: &str) -> Sql<Vec<String>> {
-        self.all("SELECT child FROM links WHERE parent = ? ORDER BY child", [id], |row| row.get(0))
+        self.list("SELECT child FROM links WHERE parent = ? ORDER BY child", [id])
     }
 
     /// The ids of each child and its parent.
@@ -114,7 +106,7 @@ impl Session<'_> {
         self.touch(id)?;
         let Some(mut standing) = self.standing(id)? else { return Ok(()) };
         change(&mut standing);
-        self.0.execute("UPDATE tables SET standing = ? WHERE id = ?", params![to_json(&standing)?, id]).map(drop)
+        self.run("UPDATE tables SET standing = ? WHERE id = ?", params![to_json(&standing)?, id])
     }
 
     pub fn schemas(&self) -> Sql<Vec<Name>> {
@@ -123,11 +115,11 @@ impl Session<'_> {
 
     /// Returns whether the schema is new.
     pub fn add_schema(&self, name: &Name) -> Sql<bool> {
-        Ok(self.0.execute("INSERT OR IGNORE INTO schemas VALUES (?, ?)", params![name.identity(), to_json(name)?])? > 0)
+        Ok(self.count("INSERT OR IGNORE INTO schemas VALUES (?, ?)", params![name.identity(), to_json(name)?])? > 0)
     }
 
     pub fn remove_schema(&self, name: &Name) -> Sql<()> {
-        self.0.execute("DELETE FROM schemas WHERE identity = ?", [name.identity()]).map(drop)
+        self.run("DELETE FROM schemas WHERE identity = ?", [name.identity()])
     }
 
     /// The id and name of every table.
@@ -136,7 +128,7 @@ impl Session<'_> {
     }
 
     pub fn table_ids(&self) -> Sql<Vec<String>> {
-        self.all("SELECT id FROM tables", [], |row| row.get(0))
+        self.list("SELECT id FROM tables", [])
     }
 
     /// The id and declared name of the table that a name refers to.
@@ -164,15 +156,15 @@ impl Session<'_> {
         }
         self.add_schema(&table.name.schema).and_then(|_| self.touch(id))?;
         let values = params![id, table.name.name.folded(), to_json(&table.name)?];
-        self.0.execute("INSERT INTO tables (id, folded, name, definition) VALUES (?, ?, ?, '')", values)?;
-        self.redefine(id, &table)
+        self.run("INSERT INTO tables (id, folded, name, definition) VALUES (?, ?, ?, '')", values)?;
+        self.redefine(id, &table).map(|()| true)
     }
 
     pub fn remove_rows(&self, id: &str) -> Sql<()> {
         self.touch(id)?;
         ["segments", "runs"]
             .iter()
-            .try_for_each(|list| self.0.execute(&format!("DELETE FROM {list} WHERE table_id = ?"), [id]).map(drop))
+            .try_for_each(|list| self.run(&format!("DELETE FROM {list} WHERE table_id = ?"), [id]))
     }
 
     pub fn forget_loads(&self, id: &str) -> Sql<()> {
@@ -187,8 +179,8 @@ impl Session<'_> {
                 self.remove_unfinished(&load.id)?;
             }
         }
-        self.0.execute("DELETE FROM links WHERE child = ?", [id])?;
-        self.0.execute("DELETE FROM tables WHERE id = ?", [id]).map(drop)
+        self.run("DELETE FROM links WHERE child = ?", [id])?;
+        self.run("DELETE FROM tables WHERE id = ?", [id])
     }
 
     pub fn state(&self, id: &str) -> Sql<Option<TableState>> {
@@ -218,7 +210,7 @@ impl Session<'_> {
                     dictionary: row.get(1)?,
                     rows: number(row, 2)?,
                     bytes: number(row, 3)?,
-                    records_before: records_before.parse().map_err(fault)?,
+                    records_before: records_before.parse().map_err(Failure::damage)?,
                 };
                 Ok(SegmentState {
                     info,
@@ -245,24 +237,18 @@ impl Session<'_> {
     pub fn advance(&self, id: &str, next_row: u64, dictionary: Option<&DictionaryInfo>) -> Sql<bool> {
         self.touch(id)?;
         let values = params![next_row as i64, dictionary.map(to_json).transpose()?, id];
-        Ok(self
-            .0
-            .execute("UPDATE tables SET next_row = ?, dictionary = coalesce(?, dictionary) WHERE id = ?", values)?
-            > 0)
+        Ok(self.count("UPDATE tables SET next_row = ?, dictionary = coalesce(?, dictionary) WHERE id = ?", values)? > 0)
     }
 
     /// Returns the new load's id.
     pub fn add_load(&self, id: &str, source: &str) -> Sql<u64> {
-        self.0.query_row(
-            "INSERT INTO loads (table_id, committed, source) VALUES (?, datetime(), ?) RETURNING id",
-            [id, source],
-            |row| number(row, 0),
-        )
+        self.run("INSERT INTO loads (table_id, committed, source) VALUES (?, datetime(), ?)", [id, source])?;
+        Ok(self.transaction.last_insert_rowid() as u64)
     }
 
     pub fn committed_from(&self, id: &str, source: &str) -> Sql<Option<String>> {
         let query = "SELECT committed FROM loads WHERE table_id = ? AND source = ? ORDER BY id";
-        Ok(self.all(query, [id, source], |row| row.get(0))?.pop())
+        Ok(self.list(query, [id, source])?.pop())
     }
 
     pub fn unfinished(&self) -> Sql<Vec<Unfinished>> {
@@ -270,18 +256,16 @@ impl Session<'_> {
     }
 
     pub fn save_unfinished(&self, load: &Unfinished) -> Sql<()> {
-        self.0.execute("REPLACE INTO unfinished VALUES (?, ?)", [&load.id, &sealed(load)?]).map(drop)
+        self.run("REPLACE INTO unfinished VALUES (?, ?)", [&load.id, &sealed(load)?])
     }
 
     pub fn remove_unfinished(&self, id: &str) -> Sql<()> {
-        self.0.execute("DELETE FROM unfinished WHERE id = ?", [id]).map(drop)
+        self.run("DELETE FROM unfinished WHERE id = ?", [id])
     }
 
     pub fn remove_segment(&self, id: &str, first_row: u64) -> Sql<()> {
         self.touch(id)?;
-        self.0
-            .execute("DELETE FROM segments WHERE table_id = ? AND first_row = ?", params![id, first_row as i64])
-            .map(drop)
+        self.run("DELETE FROM segments WHERE table_id = ? AND first_row = ?", params![id, first_row as i64])
     }
 
     /// Adds a segment, or replaces what was said of it.
@@ -295,7 +279,7 @@ impl Session<'_> {
     ) -> Sql<()> {
         self.touch(id)?;
         let mut bitmap = Vec::new();
-        deleted.serialize_into(&mut bitmap).map_err(fault)?;
+        deleted.serialize_into(&mut bitmap).map_err(Failure::damage)?;
         let bitmap = Some(bitmap).filter(|_| !deleted.is_empty());
         let values = params![
             id,
@@ -307,15 +291,15 @@ impl Session<'_> {
             load as i64,
             bitmap
         ];
-        self.0.execute("REPLACE INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
+        self.run("REPLACE INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)
     }
 
     pub fn set_runs(&self, id: &str, runs: &[RunInfo]) -> Sql<()> {
         self.touch(id)?;
-        self.0.execute("DELETE FROM runs WHERE table_id = ?", [id])?;
+        self.run("DELETE FROM runs WHERE table_id = ?", [id])?;
         runs.iter().zip(0i64..).try_for_each(|(run, position)| {
             let values = params![id, position, run.key as i64, run.file, run.entries as i64, run.bytes as i64];
-            self.0.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?)", values).map(drop)
+            self.run("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?)", values)
         })
     }
 }

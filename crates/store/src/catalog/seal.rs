@@ -7,17 +7,13 @@ use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::rows::to_json;
-use super::{Session, Sql};
+use super::{Failure, Session, Sql};
 
 const ROWS_OF_A_TABLE: [&str; 3] = [
     "SELECT id, folded, name, definition, dictionary, next_row, standing FROM tables WHERE id = ?",
     "SELECT * FROM segments WHERE table_id = ? ORDER BY first_row",
     "SELECT * FROM runs WHERE table_id = ? ORDER BY position",
 ];
-
-pub(super) fn fault(problem: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> rusqlite::Error {
-    rusqlite::Error::ToSqlConversionFailure(problem.into())
-}
 
 /// JSON after its CRC-32 in eight hexadecimal digits.
 pub(super) fn sealed(value: &impl Serialize) -> Sql<String> {
@@ -30,7 +26,7 @@ pub(super) fn unsealed<T: DeserializeOwned>(row: &Row) -> Sql<T> {
         .as_str()?
         .split_at_checked(8)
         .filter(|(sum, json)| *sum == format!("{:08x}", crc32fast::hash(json.as_bytes())));
-    serde_json::from_str(intact.ok_or_else(|| fault("a row fails its checksum"))?.1).map_err(fault)
+    serde_json::from_str(intact.ok_or_else(|| Failure::damage("a row fails its checksum"))?.1).map_err(Failure::damage)
 }
 
 impl Session<'_> {
@@ -54,10 +50,10 @@ impl Session<'_> {
 
     /// Fails unless a table's rows are as they were committed, or this transaction has changed them.
     pub(super) fn verify(&self, id: &str) -> Sql<()> {
-        let stored = self.all("SELECT seal FROM tables WHERE id = ?", [id], |row| row.get::<_, Option<i64>>(0))?.pop();
-        match stored.filter(|_| !self.1.borrow().contains(id)) {
+        let stored = self.list::<Option<i64>>("SELECT seal FROM tables WHERE id = ?", [id])?.pop();
+        match stored.filter(|_| !self.touched.borrow().contains(id)) {
             Some(seal) if seal != Some(self.seal_of(id)?) => {
-                Err(fault(format!("what it says of the table in tables/{id} fails its checksum")))
+                Err(Failure::damage(format!("what it says of the table in tables/{id} fails its checksum")))
             }
             _ => Ok(()),
         }
@@ -65,25 +61,23 @@ impl Session<'_> {
 
     /// Comes before each change to a table's rows, so that a new seal hides no damage.
     pub(super) fn touch(&self, id: &str) -> Sql<()> {
-        if !self.1.borrow().contains(id) {
+        if !self.touched.borrow().contains(id) {
             self.verify(id)?;
-            self.1.borrow_mut().insert(id.into());
+            self.touched.borrow_mut().insert(id.into());
         }
         Ok(())
     }
 
     pub(super) fn seal_touched(&self) -> Sql<()> {
-        let seal = |id: &String| {
-            self.0.execute("UPDATE tables SET seal = ? WHERE id = ?", params![self.seal_of(id)?, id]).map(drop)
-        };
-        self.1.borrow().iter().try_for_each(seal)
+        let seal = |id: &String| self.run("UPDATE tables SET seal = ? WHERE id = ?", params![self.seal_of(id)?, id]);
+        self.touched.borrow().iter().try_for_each(seal)
     }
 
     /// Fails if SQLite finds its pages or indexes at odds: all of them, or only those that say which tables there are.
     pub fn check_structure(&self, is_whole: bool) -> Sql<()> {
         let query = if is_whole { "PRAGMA integrity_check(1)" } else { "PRAGMA integrity_check(tables)" };
-        match self.all(query, [], |row| row.get::<_, String>(0))?.into_iter().next() {
-            Some(finding) if finding != "ok" => Err(fault(finding)),
+        match self.list::<String>(query, [])?.into_iter().next() {
+            Some(finding) if finding != "ok" => Err(Failure::damage(finding)),
             _ => Ok(()),
         }
     }
@@ -91,7 +85,7 @@ impl Session<'_> {
     /// Fails unless a table can be found by its name, and its parents know of it.
     pub fn check_table(&self, id: &str) -> Sql<()> {
         let Some(state) = self.state(id)? else {
-            return Err(fault(format!("the table in tables/{id} cannot be found")));
+            return Err(Failure::damage(format!("the table in tables/{id} cannot be found")));
         };
         let mut is_whole = self.find(&state.table.name)?.is_some_and(|(found, _)| found == id);
         for key in state.table.enforced_foreign_keys() {
@@ -101,6 +95,10 @@ impl Session<'_> {
                 .transpose()?
                 .is_some_and(|all| all.iter().any(|child| child == id));
         }
-        if is_whole { Ok(()) } else { Err(fault(format!("table {} is not where it should be", state.table.name))) }
+        if is_whole {
+            Ok(())
+        } else {
+            Err(Failure::damage(format!("table {} is not where it should be", state.table.name)))
+        }
     }
 }

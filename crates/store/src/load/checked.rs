@@ -12,7 +12,7 @@ use longshore_core::{Batch, Error, Phase, Progress, Result, Table};
 use roaring::RoaringTreemap;
 
 use super::Loading;
-use crate::catalog::{Session, TableState};
+use crate::catalog::{Failure, Session, Sql, TableState};
 use crate::keys::{self, Budget, RunInfo, Verdicts};
 use crate::lock::Turn;
 use crate::segment::{RowGroup, Segment};
@@ -229,11 +229,7 @@ impl Checked<'_> {
         }
         crate::folder::sync(&database.tables_folder())?;
         database.catalog.write(|session| {
-            for load in &loads {
-                if let Err(refusal) = load.record(session, source)? {
-                    return Ok(Err(refusal));
-                }
-            }
+            loads.iter().try_for_each(|load| load.record(session, source))?;
             partitions.iter().try_for_each(|&count| session.set(crate::database::PARTITIONS, &count))?;
             let ids: HashSet<_> = loads.iter().map(|load| load.loading.rank()).collect();
             for parent in loads.iter().filter(|load| load.unsettles_children) {
@@ -241,25 +237,25 @@ impl Checked<'_> {
                     session.restate(child, |standing| standing.apply(Verdict::ALL_UNCHECKED))?;
                 }
             }
-            Ok(Ok(bytes))
+            Ok(bytes)
         })
     }
 
-    fn record(&self, session: &Session, source: &str) -> rusqlite::Result<Result<()>> {
+    fn record(&self, session: &Session, source: &str) -> Sql<()> {
         let (Loading { load, new_dictionary, .. }, table) = (&self.loading, &self.table);
         let id = &load.snapshot.id;
         let storage = session.setting(crate::storage::STORAGE)?.flatten();
         if load.sweeper.database.files_under(storage, id) != load.snapshot.folder.files {
-            return Ok(Err(Error::refused("the database has just been given other storage; run this again")));
+            return Err(Failure::refused("the database has just been given other storage; run this again"));
         }
         if load.creates && !session.add_table(id, table)? {
-            return Ok(Err(Error::refused(format!(
+            return Err(Failure::refused(format!(
                 "there is a view named {}, or another command has just created such a table",
                 table.name
-            ))));
+            )));
         }
         if !session.advance(id, self.new_rows.end, new_dictionary.as_ref())? {
-            return Ok(Err(dropped(table)));
+            return Err(Failure::Refusal(dropped(table)));
         }
         if !load.creates && (table.identity().is_some() || table.partitions != load.snapshot.table.partitions) {
             session.redefine(id, table)?;
@@ -269,7 +265,7 @@ impl Checked<'_> {
             && !self.unsettles_children
             && session.children(id)?.iter().any(|child| !load.snapshot.children.contains(child))
         {
-            return Ok(Err(Error::refused(format!("table {} has just got another child; run this again", table.name))));
+            return Err(Failure::refused(format!("table {} has just got another child; run this again", table.name)));
         }
         session.restate(id, |standing| {
             self.verdict.inspect(|&verdict| standing.apply(verdict));
@@ -297,6 +293,6 @@ impl Checked<'_> {
             }
         }
         self.concludes.iter().try_for_each(|restart| session.remove_unfinished(restart))?;
-        session.set_runs(id, &self.runs).map(Ok)
+        session.set_runs(id, &self.runs)
     }
 }
