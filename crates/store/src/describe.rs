@@ -75,12 +75,16 @@ impl Snapshot {
         for group in self.groups()? {
             let own = partition_rows.get_mut(usize::from(group.partition()));
             own.into_iter().for_each(|rows| *rows += (group.rows() - group.deleted().count()) as u64);
-            let rows = group.row_numbers().count() as u64;
-            for (column, (bytes, page)) in columns.iter_mut().zip(group.pages()?) {
+            let rows = group.rows() as u64;
+            for (index, (column, (bytes, page))) in columns.iter_mut().zip(group.pages()?).enumerate() {
                 column.bytes += u64::from(bytes);
-                column.nulls += u64::from(page.nulls);
-                column.values += rows - u64::from(page.nulls);
-                column.coded += u64::from(page.coded);
+                if group.is_blank(index, self.table.columns[index].ty)? {
+                    column.nulls += rows;
+                } else {
+                    column.nulls += u64::from(page.nulls);
+                    column.values += rows - u64::from(page.nulls);
+                    column.coded += u64::from(page.coded);
+                }
                 match column.encodings.iter_mut().find(|(label, _)| *label == page.encoding.label()) {
                     Some((_, count)) => *count += rows,
                     None => column.encodings.push((page.encoding.label(), rows)),

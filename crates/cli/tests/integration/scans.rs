@@ -60,3 +60,12 @@ fn insert_from_a_query_compresses_as_a_load_does_and_reorg_compacts() {
     assert_eq!([fact("t", "segments"), fact("t", "deleted_rows")], [1, 0]);
     assert!(fact("t", "bytes") * 3 < before);
 }
+
+#[test]
+fn blank_cells_before_the_first_number_of_an_inferred_column_count_as_null() {
+    let scratch = Scratch::new();
+    let rows = lines(0..6000, |n| format!("{},{}", n % 2, if n < 3000 { " " } else { "5" }));
+    scratch.load_piped(format!("a,c\n{rows}"), &["--chunk-size", "4K"]).exits(0);
+    assert_eq!(scratch.sql("SELECT count(c) FROM t; SELECT count(c) FROM t GROUP BY a"), "3000\n1500\n1500\n");
+    assert_eq!(scratch.columns("nulls"), ["0", "3000"]);
+}

@@ -270,7 +270,7 @@ impl Fold {
         let (term, mut columns) =
             (own.bounds(scan).filter(|_| own.counted_column().is_none()), Vec::from_iter(own.column));
         term.inspect(|(term, _)| term.columns(&mut columns));
-        let valid = Self::valid_in(scan, &columns)?;
+        let valid = scan.valid_in(&columns)?;
         self.count_nulls(measure, slots, valid.as_ref());
         let Some((term, (least, most))) = term else { return Ok(()) };
         for column in columns {
@@ -290,18 +290,6 @@ impl Fold {
             self.add_values(measure, slots.map(|slots| &slots[rows]), values, valid, is_small);
         }
         Ok(())
-    }
-
-    /// The wanted rows in which none of some columns is NULL, unless that is all.
-    fn valid_in(scan: &mut GroupScan, columns: &[usize]) -> Result<Option<Bitmap>> {
-        let mut valid = None::<Bitmap>;
-        for &column in columns {
-            if scan.group.summary(column)?.1.nulls > 0 {
-                let own = scan.with_page(column, |page, rows| Some(rows.extract(&page.valid, true)))?;
-                valid = Some(valid.map_or(own.clone(), |valid| valid.and(&own)));
-            }
-        }
-        Ok(valid)
     }
 
     fn count_nulls(&mut self, measure: usize, slots: totals::Slots, valid: Option<&Bitmap>) {

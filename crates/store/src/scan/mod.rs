@@ -92,6 +92,21 @@ impl<'a> GroupScan<'a> {
         read(&self.pages[position].1, &self.rows).ok_or_else(|| self.group.senseless(column))
     }
 
+    /// A bit for each wanted row in which none of some columns is NULL, unless they have no NULLs.
+    fn valid_in(&mut self, columns: &[usize]) -> Result<Option<Bitmap>> {
+        let mut valid = None::<Bitmap>;
+        for &column in columns {
+            if self.group.is_blank(column, self.table.columns[column].ty)? {
+                return Ok(Some(Bitmap::empty(self.len())));
+            }
+            if self.group.summary(column)?.1.nulls > 0 {
+                let own = self.with_page(column, |page, rows| Some(rows.extract(&page.valid, true)))?;
+                valid = Some(valid.iter().fold(own, Bitmap::and));
+            }
+        }
+        Ok(valid)
+    }
+
     /// The values of a column in the wanted rows.
     pub fn array(&mut self, column: usize) -> Result<ArrayRef> {
         self.effort.values_decoded += self.len();

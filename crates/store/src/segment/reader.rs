@@ -183,6 +183,12 @@ impl RowGroup {
         found.ok_or_else(|| Error::damaged(&self.segment.path, "it lacks a column"))
     }
 
+    /// Whether a column's page is all NULL in a type, although it holds text. Inference stores a stretch of blank
+    /// cells so, before later ones show what the column is.
+    pub(crate) fn is_blank(&self, column: usize, ty: ColumnType) -> Result<bool> {
+        Ok(self.summary(column)?.0.is_text() && !ty.is_text())
+    }
+
     pub(crate) fn dictionary(&self, column: usize) -> Result<&ColumnDictionary> {
         self.segment.dictionary.column(column)
     }
