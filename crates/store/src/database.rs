@@ -32,19 +32,20 @@ fn identity(folder: &Path) -> Option<(u64, u64)> {
     folder.join(CATALOG).metadata().ok().map(|file| (file.dev(), file.ino()))
 }
 
+/// A new catalog would name none of these, and the next sweep would delete them all.
+fn has_tables(folder: &Path) -> bool {
+    fs::read_dir(folder.join(TABLES)).is_ok_and(|mut tables| tables.next().is_some())
+}
+
 impl Database {
+    fn at(path: &Path) -> Result<Self> {
+        let catalog = Catalog::open(&path.join(CATALOG), || has_tables(path))?;
+        Ok(Self { path: path.to_owned(), catalog, identity: identity(path), swept: Once::new() })
+    }
+
     /// Opens the database in a folder, if there is one.
     pub fn open(path: &Path) -> Result<Option<Self>> {
-        let catalog = path.join(CATALOG);
-        let open = || {
-            Ok(Self {
-                path: path.to_owned(),
-                catalog: Catalog::open(&catalog)?,
-                identity: identity(path),
-                swept: Once::new(),
-            })
-        };
-        catalog.try_exists().doing("open the database", path)?.then(open).transpose()
+        path.join(CATALOG).try_exists().doing("open the database", path)?.then(|| Self::at(path)).transpose()
     }
 
     /// Opens one that must exist.
@@ -57,17 +58,14 @@ impl Database {
         if let Some(database) = Self::open(path)? {
             return Ok(database);
         }
-        // A new catalog would name no file, and the next sweep would delete them all.
-        if fs::read_dir(path.join(TABLES)).is_ok_and(|mut tables| tables.next().is_some())
-            && !path.join(CATALOG).exists()
-        {
+        if has_tables(path) && !path.join(CATALOG).exists() {
             return Err(Error::damaged(path, format!("it has a folder named {TABLES} but no {CATALOG}")));
         }
         fs::create_dir_all(path.join(TABLES)).doing("create the database", path)?;
-        let catalog = Catalog::open(&path.join(CATALOG))?;
+        let database = Self::at(path)?;
         folder::sync(path)?;
         folder::sync(&path.join(".."))?;
-        Ok(Self { path: path.to_owned(), catalog, identity: identity(path), swept: Once::new() })
+        Ok(database)
     }
 
     /// Deletes it, and its folder unless that has rejects or anything else in it.

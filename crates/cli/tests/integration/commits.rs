@@ -72,10 +72,20 @@ fn a_newer_format_is_refused() {
 }
 
 #[test]
-fn a_database_without_its_catalog_is_not_started_afresh() {
+fn a_database_whose_catalog_is_empty_or_missing_is_not_started_afresh() {
     let scratch = Scratch::new();
     scratch.load("a\n1\n", &[]).exits(0);
+    scratch.write("longshore.db/catalog.sqlite", "");
+    scratch.run(&["check"]).exits(4).says("catalog.sqlite is damaged");
+    scratch.load("a\n1\n", &[]).exits(4).says("it is empty");
     std::fs::remove_file(scratch.path("longshore.db/catalog.sqlite")).unwrap();
     scratch.load("a\n1\n", &[]).exits(4).says("no catalog.sqlite");
     assert_eq!(scratch.stored("segment").len(), 1);
+}
+
+#[test]
+fn a_folder_whose_name_looks_like_a_uri_has_its_own_catalog() {
+    let scratch = Scratch::with_table("a INT");
+    scratch.run(&["sql", "--db", "file:longshore.db", "CREATE TABLE u (a INT); INSERT INTO u VALUES 1"]).exits(0);
+    assert_eq!(scratch.sql("SELECT tabname FROM syscat.tables"), "T\n");
 }

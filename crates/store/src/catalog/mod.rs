@@ -170,10 +170,15 @@ impl<'a> Session<'a> {
     }
 }
 
+/// SQLite would take a relative path that starts with `file:` for a URI.
+fn literal(path: &Path) -> PathBuf {
+    Path::new(".").join(path)
+}
+
 impl Catalog {
-    /// Opens the catalog, and lays it out if it is new.
-    pub fn open(path: &Path) -> Result<Self> {
-        let connection = Connection::open(path).and_then(|connection| {
+    /// Opens the catalog, and lays it out if it is empty. That is damage if the database `has_files`.
+    pub fn open(path: &Path, has_files: impl FnOnce() -> bool) -> Result<Self> {
+        let connection = Connection::open(literal(path)).and_then(|connection| {
             connection.busy_timeout(PATIENCE)?;
             // Unlike a write-ahead log, this leaves readers nothing to write and nothing to clean up.
             connection
@@ -185,6 +190,9 @@ impl Catalog {
         match catalog.read(|session| session.version())? {
             0 => catalog.write(|session| {
                 if session.version()? == 0 {
+                    if has_files() {
+                        return Err(Failure::damage("it is empty, although there are tables beside it"));
+                    }
                     session.transaction.execute_batch(LAYOUT)?;
                     session.transaction.pragma_update(None, "user_version", FORMAT_VERSION)?;
                 }
@@ -207,7 +215,7 @@ impl Catalog {
 
     /// Writes a copy of one state to a new file.
     pub fn copy_to(&self, path: &Path) -> Result<()> {
-        let name = path.as_os_str().as_encoded_bytes();
+        let name = literal(path).into_os_string().into_encoded_bytes();
         let copied = self.connection.lock().execute("VACUUM INTO CAST(? AS TEXT)", [name]);
         copied.map(drop).map_err(|error| Failure::Sqlite(error).at(path))
     }
