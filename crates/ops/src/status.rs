@@ -12,9 +12,9 @@ use std::time::{Duration, SystemTime};
 
 use longshore_core::{Phase, Progress, Stage, TableName, activity};
 use longshore_remote::{Address, Aliases};
+use longshore_store::{UTILITIES, is_status_file};
 use serde::{Deserialize, Serialize};
 
-const FOLDER: &str = "utilities";
 const FIRST_REPORT: Duration = Duration::from_millis(50);
 const REFRESH: Duration = Duration::from_millis(250);
 
@@ -98,9 +98,9 @@ pub fn announce<T>(
     let report = move || {
         runs_on(FIRST_REPORT).then_some(())?;
         let create = |home: &Path| {
-            fs::create_dir_all(home.join(FOLDER)).ok()?;
+            fs::create_dir_all(home.join(UTILITIES)).ok()?;
             let micros = start.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_micros();
-            let path = home.join(FOLDER).join(format!("{micros}-{process}-{}.json", COUNT.fetch_add(1, Relaxed)));
+            let path = home.join(UTILITIES).join(format!("{micros}-{process}-{}.json", COUNT.fetch_add(1, Relaxed)));
             Some((File::create_new(&path).ok().filter(|file| file.lock().is_ok())?, path))
         };
         let own = database.folder().ok().filter(|path| path.is_dir()).and_then(create);
@@ -145,7 +145,8 @@ pub fn running(database: Option<&Address>, is_wide: bool) -> Vec<Utility> {
     homes.push(crate::state_folder());
     homes.sort();
     homes.dedup();
-    let files = homes.iter().flat_map(|home| fs::read_dir(home.join(FOLDER))).flatten().flatten();
+    let files = homes.iter().flat_map(|home| fs::read_dir(home.join(UTILITIES))).flatten().flatten();
+    let files = files.filter(|file| is_status_file(&file.file_name().to_string_lossy()));
     let mut all = Vec::from_iter(files.filter_map(|file| read(file.path())));
     let wanted = database.map(name_of);
     all.retain(|utility| is_wide || Some(&utility.database) == wanted.as_ref());

@@ -12,10 +12,13 @@ use crate::Written;
 use crate::catalog::{Catalog, Failure, Session, TableState};
 use crate::folder::{self, Folder};
 use crate::lock::{self, Access, Turn};
+use crate::restart::RESTARTS;
 use crate::snapshot::Snapshot;
 
 pub(crate) const CATALOG: &str = longshore_core::CATALOG_FILE;
 const TABLES: &str = "tables";
+/// The folder in which each running utility keeps a file.
+pub const UTILITIES: &str = "utilities";
 const LENIENT: &str = "lenient";
 pub(crate) const PARTITIONS: &str = "partitions";
 const USUAL_PARTITIONS: u32 = 4;
@@ -30,6 +33,12 @@ pub struct Database {
 
 fn identity(folder: &Path) -> Option<(u64, u64)> {
     folder.join(CATALOG).metadata().ok().map(|file| (file.dev(), file.ino()))
+}
+
+/// Whether a name in [`UTILITIES`] is a utility's. A database may be made in a folder that has its owner's files too.
+pub fn is_status_file(name: &str) -> bool {
+    let is_number = |part: &str| part.parse::<u128>().is_ok();
+    name.strip_suffix(".json").is_some_and(|stem| stem.split('-').map(is_number).eq([true; 3]))
 }
 
 /// A new catalog would name none of these, and the next sweep would delete them all.
@@ -68,14 +77,26 @@ impl Database {
         Ok(database)
     }
 
-    /// Deletes it, and its folder unless that has rejects or anything else in it.
+    /// Deletes it, and its folder unless that has rejects or a user's own files in it.
     pub fn destroy(self) -> Result<()> {
         for table in self.tables()? {
             self.drop_table(&table)?;
         }
-        for own in [TABLES, "restarts", "utilities"].map(|name| self.path.join(name)).iter().filter(|own| own.exists())
-        {
-            fs::remove_dir_all(own).doing("remove", own)?;
+        for load in self.unfinished()? {
+            if let Some((restart, load)) = self.take_over(&load.id)? {
+                restart.discard(load.written.as_ref())?;
+            }
+        }
+        for folder in [TABLES, RESTARTS, UTILITIES].map(|name| self.path.join(name)) {
+            for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
+                let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
+                if crate::is_unique_name(&name) {
+                    fs::remove_dir_all(&path).doing("remove", &path)?;
+                } else if is_status_file(&name) {
+                    drop(fs::remove_file(path));
+                }
+            }
+            drop(fs::remove_dir(folder));
         }
         fs::remove_file(self.path.join(CATALOG)).doing("remove", &self.path)?;
         drop((fs::remove_file(self.path.join(format!("{CATALOG}-journal"))), fs::remove_dir(&self.path)));

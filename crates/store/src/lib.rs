@@ -35,7 +35,7 @@ mod views;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::OnceLock;
 
-pub use database::Database;
+pub use database::{Database, UTILITIES, is_status_file};
 pub use describe::{ColumnStorage, Storage};
 pub use distribution::{Kin, partitions_of};
 pub use encoding::ranges::Ranges;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Database, Written};
 
-const RESTARTS: &str = "restarts";
+pub(crate) const RESTARTS: &str = "restarts";
 const MOMENT: Duration = Duration::from_millis(2);
 /// A folder of this age that the catalog does not know was left by a crash.
 const STALE: Duration = Duration::from_secs(60);

@@ -89,3 +89,13 @@ fn a_folder_whose_name_looks_like_a_uri_has_its_own_catalog() {
     scratch.run(&["sql", "--db", "file:longshore.db", "CREATE TABLE u (a INT); INSERT INTO u VALUES 1"]).exits(0);
     assert_eq!(scratch.sql("SELECT tabname FROM syscat.tables"), "T\n");
 }
+
+#[test]
+fn a_database_deletes_none_of_the_other_files_in_its_folder() {
+    let scratch = Scratch::new();
+    let script = "mkdir -p shop/utilities shop/restarts; echo 1 | tee shop/utilities/mine.json > shop/restarts/mine
+        echo 1 | longshore load - --into t --db shop && longshore status --db shop &&
+        db2 catalog database shop on . && db2 drop database shop";
+    scratch.shell(script).exits(0);
+    assert_eq!(scratch.shell("find shop -type f | sort").stdout, "shop/restarts/mine\nshop/utilities/mine.json\n");
+}
