@@ -160,10 +160,7 @@ impl Database {
     /// Drops a schema that has no tables. Returns false if there is none.
     pub fn drop_schema(&self, name: &Name) -> Result<bool> {
         self.catalog.write(|session| {
-            let schemas = session.schemas()?;
-            let Some(schema) = name.find_in(schemas.iter()).map(|position| &schemas[position]) else {
-                return Ok(false);
-            };
+            let Some(schema) = session.find_schema(name)? else { return Ok(false) };
             if let Some((_, table)) =
                 session.tables()?.iter().find(|(_, table)| table.schema.identity() == schema.identity())
             {
@@ -174,7 +171,7 @@ impl Database {
             if let Some(view) = session.views()?.iter().find(|view| view.name.schema.identity() == schema.identity()) {
                 return Err(Failure::refused(format!("schema {schema} still has view {}; drop it first", view.name)));
             }
-            session.remove_schema(schema).map(|()| true)
+            session.remove_schema(&schema).map(|()| true)
         })
     }
 

@@ -19,13 +19,6 @@ pub struct View {
     pub default_schema: Name,
 }
 
-/// The position of the view that a name refers to.
-pub(crate) fn position(views: &[View], name: &TableName) -> Option<usize> {
-    let alike: Vec<_> =
-        (0..views.len()).filter(|&at| name.schema.find_in([&views[at].name.schema].into_iter()).is_some()).collect();
-    name.name.find_in(alike.iter().map(|&at| &views[at].name.name)).map(|found| alike[found])
-}
-
 impl Database {
     /// Every view.
     pub fn views(&self) -> Result<Vec<View>> {
@@ -34,8 +27,7 @@ impl Database {
 
     /// The view of a name, if there is one.
     pub fn view(&self, name: &TableName) -> Result<Option<View>> {
-        let mut views = self.views()?;
-        Ok(position(&views, name).map(|at| views.swap_remove(at)))
+        self.catalog.read(|session| session.find_view(name))
     }
 
     /// Creates a view. Returns false if there is one of its name and `replaces` is not set.
@@ -44,10 +36,9 @@ impl Database {
             if session.find(&view.name)?.is_some() {
                 return Err(Failure::refused(format!("there is a table named {}", view.name)));
             }
-            let views = session.views()?;
-            match position(&views, &view.name) {
+            match session.find_view(&view.name)? {
                 Some(_) if !replaces => return Ok(false),
-                Some(old) => session.remove_view(&views[old].name)?,
+                Some(old) => session.remove_view(&old.name)?,
                 None => {}
             }
             session.add_view(view).map(|()| true)
@@ -56,12 +47,9 @@ impl Database {
 
     /// Drops a view. Returns false if there is none.
     pub fn drop_view(&self, name: &TableName) -> Result<bool> {
-        self.catalog.write(|session| {
-            let views = session.views()?;
-            position(&views, name)
-                .map(|at| session.remove_view(&views[at].name))
-                .transpose()
-                .map(|dropped| dropped.is_some())
+        self.catalog.write(|session| match session.find_view(name)? {
+            Some(view) => session.remove_view(&view.name).map(|()| true),
+            None => Ok(false),
         })
     }
 }

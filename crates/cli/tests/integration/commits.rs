@@ -99,3 +99,11 @@ fn a_database_deletes_none_of_the_other_files_in_its_folder() {
     scratch.shell(script).exits(0);
     assert_eq!(scratch.shell("find shop -type f | sort").stdout, "shop/restarts/mine\nshop/utilities/mine.json\n");
 }
+
+#[test]
+fn a_view_joins_the_schema_that_its_name_refers_to() {
+    let scratch = Scratch::new();
+    scratch
+        .sql(r#"CREATE TABLE "s".t (a INT); INSERT INTO s.t VALUES 1; CREATE VIEW s.v AS SELECT a + 1 AS b FROM s.t"#);
+    assert_eq!(scratch.sql("SELECT * FROM s.t; SELECT * FROM s.v"), "1\n2\n");
+}

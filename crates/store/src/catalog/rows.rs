@@ -48,9 +48,18 @@ impl Session<'_> {
         self.all("SELECT definition FROM views ORDER BY name", [], unsealed)
     }
 
+    /// The view that a name refers to.
+    pub fn find_view(&self, wanted: &TableName) -> Sql<Option<View>> {
+        let Some(schema) = self.find_schema(&wanted.schema)? else { return Ok(None) };
+        let mut views = self.views()?;
+        views.retain(|view| view.name.schema.identity() == schema.identity());
+        Ok(wanted.name.find_in(views.iter().map(|view| &view.name.name)).map(|position| views.swap_remove(position)))
+    }
+
+    /// Adds a view, and its schema if that is new.
     pub fn add_view(&self, view: &View) -> Sql<()> {
-        self.add_schema(&view.name.schema)?;
-        self.run("INSERT INTO views VALUES (?, ?)", [to_json(&view.name)?, sealed(view)?])
+        let view = View { name: self.in_schema(&view.name)?, ..view.clone() };
+        self.run("INSERT INTO views VALUES (?, ?)", [to_json(&view.name)?, sealed(&view)?])
     }
 
     pub fn remove_view(&self, name: &TableName) -> Sql<()> {
@@ -113,6 +122,18 @@ impl Session<'_> {
         self.all("SELECT name FROM schemas ORDER BY identity", [], |row| from_json(row, 0))
     }
 
+    /// The declared name of the schema that a name refers to.
+    pub fn find_schema(&self, wanted: &Name) -> Sql<Option<Name>> {
+        let mut schemas = self.schemas()?;
+        Ok(wanted.find_in(schemas.iter()).map(|position| schemas.swap_remove(position)))
+    }
+
+    /// A new table's or view's name with its schema as that was declared. Adds the schema if there is none.
+    fn in_schema(&self, name: &TableName) -> Sql<TableName> {
+        let schema = self.find_schema(&name.schema)?.unwrap_or_else(|| name.schema.clone());
+        self.add_schema(&schema).map(|_| TableName { schema, name: name.name.clone() })
+    }
+
     /// Returns whether the schema is new.
     pub fn add_schema(&self, name: &Name) -> Sql<bool> {
         Ok(self.count("INSERT OR IGNORE INTO schemas VALUES (?, ?)", params![name.identity(), to_json(name)?])? > 0)
@@ -133,28 +154,24 @@ impl Session<'_> {
 
     /// The id and declared name of the table that a name refers to.
     pub fn find(&self, wanted: &TableName) -> Sql<Option<(String, TableName)>> {
-        let schemas = self.schemas()?;
-        let Some(schema) = wanted.schema.find_in(schemas.iter()) else { return Ok(None) };
+        let Some(schema) = self.find_schema(&wanted.schema)? else { return Ok(None) };
         let mut alike: Vec<(String, TableName)> =
             self.all("SELECT id, name FROM tables WHERE folded = ?", [wanted.name.folded()], |row| {
                 Ok((row.get(0)?, from_json(row, 1)?))
             })?;
-        alike.retain(|(_, table)| table.schema.identity() == schemas[schema].identity());
+        alike.retain(|(_, table)| table.schema.identity() == schema.identity());
         Ok(wanted.name.find_in(alike.iter().map(|(_, table)| &table.name)).map(|position| alike.swap_remove(position)))
     }
 
     /// Adds an empty table, and its schema if that is new. Returns false if the name is taken.
     pub fn add_table(&self, id: &str, table: &Table) -> Sql<bool> {
         if self.find(&table.name)?.is_some_and(|(_, found)| found.name.identity() == table.name.name.identity())
-            || crate::views::position(&self.views()?, &table.name).is_some()
+            || self.find_view(&table.name)?.is_some()
         {
             return Ok(false);
         }
-        let (schemas, mut table) = (self.schemas()?, table.clone());
-        if let Some(known) = table.name.schema.find_in(schemas.iter()) {
-            table.name.schema = schemas[known].clone();
-        }
-        self.add_schema(&table.name.schema).and_then(|_| self.touch(id))?;
+        let table = Table { name: self.in_schema(&table.name)?, ..table.clone() };
+        self.touch(id)?;
         let values = params![id, table.name.name.folded(), to_json(&table.name)?];
         self.run("INSERT INTO tables (id, folded, name, definition) VALUES (?, ?, ?, '')", values)?;
         self.redefine(id, &table).map(|()| true)
