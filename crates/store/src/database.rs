@@ -9,14 +9,15 @@ use std::sync::Once;
 use longshore_core::{Error, IoContext, Name, Result, Table, TableName};
 
 use crate::Written;
-use crate::catalog::{Catalog, Failure, Session, TableState};
-use crate::folder::{self, Folder};
+use crate::catalog::{Catalog, Failure, Session, Sql, TableState};
+use crate::folder::{self, Folder, Needs};
 use crate::lock::{self, Access, Turn};
 use crate::restart::RESTARTS;
 use crate::snapshot::Snapshot;
+use crate::storage::STORAGE;
 
 pub(crate) const CATALOG: &str = longshore_core::CATALOG_FILE;
-const TABLES: &str = "tables";
+pub(crate) const TABLES: &str = "tables";
 /// The folder in which each running utility keeps a file.
 pub const UTILITIES: &str = "utilities";
 const LENIENT: &str = "lenient";
@@ -118,12 +119,17 @@ impl Database {
     }
 
     pub(crate) fn enter(&self, id: &str) -> Result<Folder> {
-        Folder::enter(self.tables_folder().join(id), self.files_under(self.storage()?, id))
+        Folder::enter(self.tables_folder().join(id))
     }
 
-    /// Where a table's files are with some setting for the storage.
-    pub(crate) fn files_under(&self, storage: Option<PathBuf>, id: &str) -> PathBuf {
-        storage.unwrap_or_else(|| self.tables_folder()).join(id)
+    /// Makes the folders of a table that has no files yet.
+    pub(crate) fn enter_new(&self, id: &str) -> Result<Folder> {
+        self.enter(id)?.with_files(self.catalog.read(|session| self.files_of(session, id))?, true)
+    }
+
+    /// Where a table's files are.
+    pub(crate) fn files_of(&self, session: &Session, id: &str) -> Sql<PathBuf> {
+        Ok(session.setting(STORAGE)?.flatten().unwrap_or_else(|| self.tables_folder()).join(id))
     }
 
     /// The name of every table.
@@ -177,8 +183,11 @@ impl Database {
 
     /// Creates an empty table, and its schema if need be. Returns false if the table exists.
     pub fn create_table(&self, table: &Table) -> Result<bool> {
-        let table = self.admit(table.clone())?;
-        self.catalog.write(|session| session.add_table(&crate::unique_name(), &table))
+        let (id, table) = (crate::unique_name(), self.admit(table.clone())?);
+        let is_new = self.catalog.write(|session| session.add_table(&id, &table))?;
+        // The first to use the table would make its folders too, unless that one may only read.
+        drop(is_new.then(|| self.enter_new(&id)));
+        Ok(is_new)
     }
 
     /// Drops a table, and the foreign keys that refer to it. Returns the tables that had those, or nothing if there is no such table.
@@ -231,7 +240,10 @@ impl Database {
         let folder = self.enter(&id)?;
         let name = || self.state(&id).ok().flatten().map(|state| state.table.name.to_string()).unwrap_or_default();
         let turn = turn.map(|access| Turn::take(&folder.path, access, false, &name)).transpose()?;
-        Ok(self.state(&id)?.map(|state| Snapshot { turn, ..Snapshot::new(id, folder, state) }))
+        let (state, files) = self.catalog.read(|session| Ok((session.state(&id)?, self.files_of(session, &id)?)))?;
+        let Some(state) = state else { return Ok(None) };
+        let folder = folder.with_files(files, state.is_empty())?;
+        Ok(Some(Snapshot { turn, ..Snapshot::new(id, folder, state) }))
     }
 
     /// The same, and until it is dropped, or a load made from it ends, nobody else commits to the table.
@@ -287,35 +299,37 @@ impl Database {
         self.catalog.read(|session| session.state(id))
     }
 
-    /// The files that a table and its unfinished loads need, unless there is neither.
-    fn needed_files(&self, id: &str) -> Result<Option<HashSet<String>>> {
-        let (state, unfinished) = self.catalog.read(|session| {
-            let state = session.state(id)?;
-            // One flipped bit could make a table seem to be gone, and cost all its files.
-            if state.is_none() {
-                session.check_structure(false)?;
-            }
-            Ok((state, session.unfinished()?))
-        })?;
-        let written = unfinished.into_iter().filter_map(|load| load.written).filter(|written| written.table_id == id);
-        Ok(state.map(TableState::files).into_iter().chain(written.map(Written::files)).reduce(|all, more| &all | &more))
+    /// What a table and its unfinished loads need.
+    fn needs(&self, session: &Session, id: &str) -> Sql<Needs> {
+        let state = session.state(id)?;
+        // One flipped bit could make a table seem to be gone, and cost all its files.
+        if state.is_none() {
+            session.check_structure(false)?;
+        }
+        let written = session.unfinished()?.into_iter().filter_map(|load| load.written);
+        let written = written.filter(|written| written.table_id == id).map(Written::files);
+        let needed = state.map(TableState::files).into_iter().chain(written).reduce(|all, more| &all | &more);
+        Ok((self.files_of(session, id)?, needed))
     }
 
-    /// Deletes what one table no longer needs and, the first time, what dropped tables and failed creations left.
+    /// Deletes what one table no longer needs.
+    pub(crate) fn sweep_table(&self, id: &str) {
+        folder::sweep(&self.tables_folder().join(id), || self.catalog.read(|session| self.needs(session, id)));
+    }
+
+    /// The same and, the first time, what dropped tables and failed creations left.
     pub(crate) fn sweep(&self, table: &str) {
-        let Ok(storage) = self.storage() else { return };
-        let sweep = |id: &str| {
-            folder::sweep(&self.tables_folder().join(id), &self.files_under(storage.clone(), id), || {
-                self.needed_files(id)
-            })
-        };
-        sweep(table);
+        self.sweep_table(table);
         self.swept.call_once(|| {
             let Ok(known) = self.catalog.read(|session| session.table_ids()).map(HashSet::<_>::from_iter) else {
                 return;
             };
             for entry in fs::read_dir(self.tables_folder()).into_iter().flatten().flatten() {
-                entry.file_name().to_str().filter(|id| crate::is_unique_name(id) && !known.contains(*id)).map(sweep);
+                if let Some(id) =
+                    entry.file_name().to_str().filter(|id| crate::is_unique_name(id) && !known.contains(*id))
+                {
+                    self.sweep_table(id);
+                }
             }
         });
     }

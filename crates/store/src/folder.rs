@@ -24,7 +24,7 @@ pub struct Folder {
 
 impl Folder {
     /// Starts to use a folder, and makes it if need be.
-    pub fn enter(path: PathBuf, files: PathBuf) -> Result<Self> {
+    pub fn enter(path: PathBuf) -> Result<Self> {
         loop {
             let handle = match File::open(&path) {
                 Err(error) if error.kind() == ErrorKind::NotFound => {
@@ -36,15 +36,19 @@ impl Folder {
             handle.lock_shared().doing("lock", &path)?;
             // A sweep may have removed the folder between the opening and the lock.
             if path.exists() {
-                if files != path && !storage::is_object(&files) {
-                    // Storage that is not mounted must not be made anew.
-                    fs::create_dir(&files)
-                        .or_else(|error| files.is_dir().then_some(()).ok_or(error))
-                        .doing("create", &files)?;
-                }
-                return Ok(Self { path, files, _lock: Some(handle) });
+                return Ok(Self { files: path.clone(), path, _lock: Some(handle) });
             }
         }
+    }
+
+    /// With its files in another place. That is made only for a table that `is_empty`, and the storage above it never
+    /// is: if either is missing, the storage is not mounted, and new files would vanish under the mount.
+    pub fn with_files(self, files: PathBuf, is_empty: bool) -> Result<Self> {
+        if files != self.path && !storage::is_object(&files) {
+            let made = if is_empty { fs::create_dir(&files) } else { Ok(()) };
+            files.metadata().map_err(|error| made.err().unwrap_or(error)).doing("open", &files)?;
+        }
+        Ok(Self { files, ..self })
     }
 
     /// The files of a table whose folder another process has entered on this one's behalf.
@@ -67,17 +71,21 @@ pub fn sync(path: &Path) -> Result<()> {
     File::open(path).and_then(|folder| folder.sync_all()).doing("write", path)
 }
 
-/// If nobody is using the folder, deletes the files that `needed` does not list, or the whole
-/// folder if it lists no table. What cannot be deleted now is left for the next sweep.
-pub fn sweep(path: &Path, files: &Path, needed: impl FnOnce() -> Result<Option<HashSet<String>>>) {
+/// Where a table's files are, and which of them it needs unless it is gone.
+pub type Needs = (PathBuf, Option<HashSet<String>>);
+
+/// If nobody is using a table's folder, deletes the files that it does not need, or the whole
+/// folder if it is gone. What cannot be deleted now is left for the next sweep.
+pub fn sweep(path: &Path, needs: impl FnOnce() -> Result<Needs>) {
     let Some(_exclusive) = File::open(path).ok().filter(|handle| handle.try_lock().is_ok()) else { return };
-    match needed() {
+    let Ok((files, needed)) = needs() else { return };
+    match needed {
+        Some(needed) => drop(storage::clear(&files, |name| name == crate::lock::TURN || needed.contains(name))),
         // The folder is what leads to the files, so it goes last.
-        Ok(None) if storage::clear(files, |_| false).is_ok() => {
-            drop((!storage::is_object(files)).then(|| fs::remove_dir(files)));
+        None if storage::clear(&files, |_| false).is_ok() => {
+            drop((!storage::is_object(&files)).then(|| fs::remove_dir(files)));
             drop(fs::remove_dir_all(path));
         }
-        Ok(Some(needed)) => drop(storage::clear(files, |name| name == crate::lock::TURN || needed.contains(name))),
-        _ => {}
+        None => {}
     }
 }

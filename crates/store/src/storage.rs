@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use longshore_core::{Error, IoContext, Result};
 
 use crate::Database;
-use crate::catalog::Failure;
+use crate::catalog::{Failure, Session};
 
 pub(crate) const STORAGE: &str = "storage";
 /// An object is copied in pieces of this size.
@@ -122,33 +122,32 @@ pub fn clear(folder: &Path, is_needed: impl Fn(&str) -> bool) -> io::Result<()> 
 }
 
 impl Database {
-    /// Where its tables' files are, unless that is its own folder.
-    pub fn storage(&self) -> Result<Option<PathBuf>> {
-        Ok(self.catalog.read(|session| session.setting(STORAGE))?.flatten())
-    }
-
     /// Has a database that has no tables yet keep their files in another folder, or in S3.
     pub fn set_storage(&self, place: &str) -> Result<PathBuf> {
-        let place = Path::new(if place.contains("://") { place.trim_end_matches('/') } else { place });
-        if place.to_str().is_some_and(|url| url.contains("://") && (!is_object(place) || url.contains(['@', '?']))) {
+        let is_url = place.contains("://");
+        let place = if is_url { place.trim_end_matches('/') } else { place };
+        if place.is_empty() || is_url && (!is_object(Path::new(place)) || place.contains(['@', '?'])) {
             return Err(Error::refused("storage is a folder, or s3://bucket/prefix with no credentials in it"));
         }
-        let place = absolute(place)?;
+        let has_no_tables = |session: &Session| {
+            if session.table_ids()?.is_empty() && session.unfinished()?.is_empty() {
+                return Ok(());
+            }
+            Err(Failure::refused(
+                "only a database without tables can be given storage; set it in a new one, and `longshore move` them there",
+            ))
+        };
+        let (place, own) = (absolute(Path::new(place))?, self.path().canonicalize().doing("find", self.path())?);
+        if place.ancestors().find_map(|folder| folder.canonicalize().ok()).is_some_and(|real| real.starts_with(own)) {
+            return Err(Error::refused("the storage must be outside the database's folder"));
+        }
+        self.catalog.read(has_no_tables)?;
         let reach = || match object(&place)? {
             Some((objects, url)) => objects.list(url).map(drop),
             None => fs::create_dir_all(&place),
         };
         reach().doing("use", &place)?;
-        if place.canonicalize().is_ok_and(|place| self.path().canonicalize().is_ok_and(|own| place.starts_with(own))) {
-            return Err(Error::refused("the storage must be outside the database's folder"));
-        }
-        self.catalog.write(|session| {
-            if !session.table_ids()?.is_empty() || !session.unfinished()?.is_empty() {
-                return Err(Failure::refused(
-                    "only a database without tables can be given storage; set it in a new one, and `longshore move` them there",
-                ));
-            }
-            session.set(STORAGE, &Some(&place)).map(|()| place.clone())
-        })
+        self.catalog.write(|session| has_no_tables(session).and_then(|()| session.set(STORAGE, &Some(&place))))?;
+        Ok(place)
     }
 }

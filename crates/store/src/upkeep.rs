@@ -2,15 +2,18 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use longshore_core::{Error, IoContext, Result, parallel};
 
-use crate::database::CATALOG;
+use crate::catalog::TableState;
+use crate::database::{CATALOG, TABLES};
 use crate::dictionary::table::TableDictionary;
 use crate::folder;
 use crate::keys::{HASH_BITS, Run};
 use crate::{Database, RowGroup, Snapshot, storage};
+
+const REJECTS: &str = "rejects";
 
 /// What a check of one table has found.
 pub struct Findings {
@@ -91,22 +94,32 @@ impl Database {
             ids.retain(|id| !entered.contains_key(id));
             fs::remove_file(target.join(CATALOG)).doing("remove", target)?;
         };
+        // Each file has its source, and its place in the copy.
+        let (mut files, mut folders) = (Vec::new(), vec![PathBuf::from(TABLES)]);
         copy.catalog.write(|session| {
+            for id in &ids {
+                let (source, folder) = (self.files_of(session, id)?, Path::new(TABLES).join(id));
+                let names = session.state(id)?.into_iter().flat_map(TableState::files);
+                files.extend(names.map(|name| (source.join(&name), folder.join(name))));
+                folders.push(folder);
+            }
             session.set(storage::STORAGE, &None::<&str>)?;
             session.unfinished()?.iter().try_for_each(|load| session.remove_unfinished(&load.id))
         })?;
-        let (mut files, mut folders) = (Vec::new(), vec![Path::new("tables").to_owned(), "rejects".into()]);
-        for id in ids {
-            let folder = folders[0].join(&id);
-            let both = |file: String| (entered[&id].files.join(&file), folder.join(file));
-            files.extend(copy.state(&id)?.into_iter().flat_map(|state| state.files()).map(both));
+        let mut unread = Vec::from_iter(self.path().join(REJECTS).exists().then(|| PathBuf::from(REJECTS)));
+        while let Some(folder) = unread.pop() {
+            let source = self.path().join(&folder);
+            for entry in fs::read_dir(&source).doing("read", &source)? {
+                let entry = entry.doing("read", &source)?;
+                match entry.file_name() {
+                    // A running load's rejects are hidden until it commits.
+                    name if name.as_encoded_bytes().starts_with(b".") => {}
+                    name if entry.file_type().is_ok_and(|kind| kind.is_dir()) => unread.push(folder.join(name)),
+                    name => files.push((entry.path(), folder.join(name))),
+                }
+            }
             folders.push(folder);
         }
-        let rejects =
-            fs::read_dir(self.path().join(&folders[1])).into_iter().flatten().flatten().map(|file| file.file_name());
-        let rejects =
-            rejects.filter(|name| !name.as_encoded_bytes().starts_with(b".")).map(|name| folders[1].join(name));
-        files.extend(rejects.map(|file| (self.path().join(&file), file)));
         folders
             .iter()
             .try_for_each(|folder| fs::create_dir(target.join(folder)).doing("create", target.join(folder)))?;

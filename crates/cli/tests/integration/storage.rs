@@ -69,6 +69,7 @@ fn live_in(scratch: &Scratch, place: &str, segments: impl Fn() -> usize) {
         "ALTER DATABASE SET STORAGE '{place}'; CREATE TABLE t (n INT NOT NULL PRIMARY KEY, word VARCHAR(9))"
     ));
     scratch.run(&["sql", "ALTER DATABASE SET STORAGE 'other'"]).exits(4).says("without tables");
+    assert!(!scratch.path("other").exists());
     for (rows, deleted) in [(0..9000, 0), (8000..12_000, 1000)] {
         assert_eq!(
             scratch.load(lines(rows, |n| format!("{n},w{}", n % 9)), &["--chunk-size", "8K"]).counts()[3],
@@ -93,9 +94,12 @@ fn files_can_be_in_a_folder_apart_from_the_catalog() {
     let cluster = Cluster::new();
     for scratch in [Scratch::new(), cluster.scratch()] {
         live_in(&scratch, "shared", || scratch.shell("find shared -name '*.segment'").stdout.lines().count());
-        for (place, fault) in
-            [("longshore.db/tables", "outside"), ("s3://me:pw@bucket", "no credentials"), ("ftp://a", "a folder")]
-        {
+        for (place, fault) in [
+            ("longshore.db/tables", "outside"),
+            ("s3://me:pw@bucket", "no credentials"),
+            ("ftp://a", "a folder"),
+            ("s3://", "a folder"),
+        ] {
             scratch.run(&["sql", &format!("ALTER DATABASE SET STORAGE '{place}'")]).exits(4).says(fault);
         }
     }
@@ -122,4 +126,14 @@ fn files_can_be_in_s3() {
     scratch.load_piped(&text, &["--no-header"]).exits(0);
     assert!(scratch.rows() == text);
     scratch.run(&["sql", "--cluster=", "SELECT * FROM t"]).exits(4).says("only longshore-cluster reaches S3");
+}
+
+#[test]
+fn nothing_is_appended_to_storage_that_is_not_mounted() {
+    let scratch = Scratch::new();
+    scratch.sql("ALTER DATABASE SET STORAGE 'shared'; CREATE TABLE t (n INT); INSERT INTO t VALUES 1");
+    scratch.shell("mv shared away; mkdir shared").exits(0);
+    scratch.load("2\n", &["--dictionary", "reset"]).exits(4).says("shared");
+    scratch.shell("rmdir shared && mv away shared").exits(0);
+    assert_eq!(scratch.rows(), "1\n");
 }

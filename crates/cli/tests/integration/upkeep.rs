@@ -73,3 +73,19 @@ fn every_command_has_an_example_a_section_in_the_manual_and_completions() {
         );
     }
 }
+
+#[test]
+fn reading_needs_no_right_to_write() {
+    let scratch = Scratch::with_table("a INT");
+    let before = scratch.shell("find longshore.db").stdout;
+    scratch.shell("longshore sql 'SELECT * FROM t' && longshore describe t && longshore check").exits(0);
+    assert_eq!(scratch.shell("find longshore.db").stdout, before);
+}
+
+#[test]
+fn a_backup_has_the_folders_among_the_rejects() {
+    let scratch = Scratch::with_table("a INT");
+    scratch.shell("mkdir -p longshore.db/rejects/mended; echo 1 > longshore.db/rejects/mended/t.csv").exits(0);
+    scratch.run(&["backup", "copy"]).exits(0);
+    assert_eq!(scratch.read("copy/rejects/mended/t.csv"), "1\n");
+}

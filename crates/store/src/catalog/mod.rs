@@ -73,6 +73,11 @@ impl TableState {
         Self { table, dictionary: None, next_row: 0, segments, runs, standing, children }
     }
 
+    /// Whether the table has no files.
+    pub fn is_empty(&self) -> bool {
+        self.segments.is_empty() && self.runs.is_empty() && self.dictionary.is_none()
+    }
+
     /// Every file that the table needs.
     pub fn files(self) -> HashSet<String> {
         let of_segments =

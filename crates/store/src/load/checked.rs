@@ -244,8 +244,7 @@ impl Checked<'_> {
     fn record(&self, session: &Session, source: &str) -> Sql<()> {
         let (Loading { load, new_dictionary, .. }, table) = (&self.loading, &self.table);
         let id = &load.snapshot.id;
-        let storage = session.setting(crate::storage::STORAGE)?.flatten();
-        if load.sweeper.database.files_under(storage, id) != load.snapshot.folder.files {
+        if load.sweeper.database.files_of(session, id)? != load.snapshot.folder.files {
             return Err(Failure::refused("the database has just been given other storage; run this again"));
         }
         if load.creates && !session.add_table(id, table)? {

@@ -104,7 +104,7 @@ impl<'a> Load<'a> {
     }
 
     fn creating(database: &'a Database, id: String, table: Table, budget: Budget) -> Result<Self> {
-        let folder = database.enter(&id)?;
+        let folder = database.enter_new(&id)?;
         Ok(Self {
             creates: true,
             ..Self::into_table(database, Snapshot::new(id, folder, TableState::empty(table)), false, budget)
