@@ -16,10 +16,25 @@ impl Database {
         budget: Budget,
         change: impl FnOnce(&mut Table, &Snapshot) -> Result<Vec<Snapshot>>,
     ) -> Result<()> {
-        let missing = || Error::no_table(name, self.path());
-        let snapshot = self.snapshot_in_turn(name)?.ok_or_else(missing)?;
-        let (old, mut new) = (&snapshot.table, snapshot.table.clone());
-        let parents = change(&mut new, &snapshot)?;
+        let snapshot = self.snapshot_in_turn(name)?.ok_or_else(|| Error::no_table(name, self.path()))?;
+        let (id, mut new) = (snapshot.id.clone(), snapshot.table.clone());
+        let outcome =
+            change(&mut new, &snapshot).and_then(|parents| self.redefine(name, &snapshot, new, &parents, budget));
+        // The index of a key that was dropped or refused can go once the folder is left.
+        drop(snapshot);
+        self.sweep_table(&id);
+        outcome
+    }
+
+    fn redefine(
+        &self,
+        name: &TableName,
+        snapshot: &Snapshot,
+        mut new: Table,
+        parents: &[Snapshot],
+        budget: Budget,
+    ) -> Result<()> {
+        let old = &snapshot.table;
         new.validate()?;
         if new.distribution != old.distribution {
             if !snapshot.segments.is_empty() {
@@ -65,7 +80,7 @@ impl Database {
             snapshot.folder.sync()?;
         }
         self.catalog.write(|session| {
-            for parent in &parents {
+            for parent in parents {
                 if session.standing(&parent.id)?.is_none_or(|now| now.version != parent.standing.version) {
                     return Err(Failure::refused(format!(
                         "table {} has just lost rows; run this again",

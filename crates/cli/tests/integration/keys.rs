@@ -74,3 +74,13 @@ fn loads_at_the_same_time_keep_each_key_once() {
     assert_eq!(children.map(|child| crate::support::Run::of(child).counts()[3]).iter().sum::<u64>(), 3000);
     assert_eq!(scratch.sql("SELECT count(*), count(DISTINCT a) FROM t"), "5000,5000\n");
 }
+
+#[test]
+fn a_refused_or_dropped_key_leaves_no_index() {
+    let scratch = Scratch::with_table("a INT PRIMARY KEY, b INT");
+    scratch.load("1,1\n2,1\n", &[]).exits(0);
+    scratch.run(&["sql", "ALTER TABLE t ADD UNIQUE (b)"]).exits(4).says("repeat an earlier row");
+    assert_eq!(scratch.stored("index").len(), 1);
+    scratch.sql("ALTER TABLE t DROP PRIMARY KEY");
+    assert_eq!(scratch.stored("index").len(), 0);
+}
