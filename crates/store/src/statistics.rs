@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use longshore_core::{ColumnType, Error, Result, Shape, TableName, parallel};
 use serde::{Deserialize, Serialize};
 
+use crate::dictionary::table::DictionaryInfo;
 use crate::{Database, Snapshot, keys};
 
 /// RUNSTATS keeps so many of the least hashes of a column. That is exact for fewer values, and
@@ -36,8 +37,12 @@ impl Snapshot {
     /// About how many different values a column has, from a load's sample or from RUNSTATS.
     pub fn distinct(&self, column: usize) -> Result<u64> {
         let (rows, ty) = (self.rows(), self.table.columns[column].ty);
-        if self.table.keys.iter().any(|key| key.columns == [column]) {
+        if !self.table.columns[column].nullable && self.table.keys.iter().any(|key| key.columns == [column]) {
             return Ok(rows);
+        }
+        let (least, most) = self.bounds(column)?;
+        if least > most {
+            return Ok(0);
         }
         let seen = self
             .dictionary
@@ -55,7 +60,6 @@ impl Snapshot {
                 scattered
             }
         });
-        let (least, most) = self.bounds(column)?;
         let is_integral = ty.shape() == Shape::Ints && !matches!(ty, ColumnType::Real | ColumnType::Double);
         Ok((estimate.round() as u64).min(rows).min(if is_integral {
             most.abs_diff(least).saturating_add(1)
@@ -68,7 +72,7 @@ impl Snapshot {
 impl Database {
     /// RUNSTATS: counts the different values of each column, and returns the number of rows.
     pub fn collect_statistics(&self, name: &TableName, threads: usize) -> Result<u64> {
-        let snapshot = self.snapshot_in_turn(name)?.ok_or_else(|| Error::no_table(name, self.path()))?;
+        let snapshot = self.snapshot_for(name, true)?.ok_or_else(|| Error::no_table(name, self.path()))?;
         let (groups, columns, rows) = (snapshot.groups()?, &snapshot.table.columns, snapshot.rows());
         let variety = |column: usize| {
             let (mut least, mut limit) = (BTreeSet::new(), 1 << keys::HASH_BITS);
@@ -85,10 +89,14 @@ impl Database {
             Ok(Variety { rows, distinct: distinct as u64, single: 0 })
         };
         let varieties = parallel::map(threads, columns.len(), variety)?;
-        if let Some(dictionary) = snapshot.dictionary.clone() {
-            let dictionary = crate::dictionary::table::DictionaryInfo { varieties, ..dictionary };
-            self.catalog.write(|session| session.set_dictionary(&snapshot.id, &dictionary))?;
-        }
+        self.catalog.write(|session| {
+            // A load may have committed another dictionary meanwhile, with figures of its own.
+            let is_same = |now: &DictionaryInfo| snapshot.dictionary.as_ref().is_some_and(|then| then.file == now.file);
+            match session.state(&snapshot.id)?.and_then(|state| state.dictionary).filter(is_same) {
+                Some(dictionary) => session.set_dictionary(&snapshot.id, &DictionaryInfo { varieties, ..dictionary }),
+                None => Ok(()),
+            }
+        })?;
         Ok(rows)
     }
 }

@@ -61,3 +61,12 @@ fn describe_shows_each_column_and_the_table() {
         assert!(shown.contains(fact), "{fact} is not in {shown}");
     }
 }
+
+#[test]
+fn nulls_are_not_among_the_distinct_values_of_a_column() {
+    let scratch = Scratch::with_table("u INT UNIQUE, z VARCHAR(3)");
+    scratch.sql("INSERT INTO t VALUES (NULL, NULL), (NULL, NULL), (1, NULL)");
+    for statement in ["COMMIT", "RUNSTATS ON TABLE t"] {
+        assert_eq!(scratch.sql(&format!("{statement}; SELECT colcard FROM syscat.columns ORDER BY colno")), "1\n0\n");
+    }
+}

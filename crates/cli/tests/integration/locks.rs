@@ -22,10 +22,11 @@ fn each_share_level_keeps_out_what_it_says_and_names_its_holder() {
     let others = [
         "SELECT * FROM t",
         "EXPORT TO x OF DEL SELECT * FROM t",
+        "RUNSTATS ON TABLE t",
         "INSERT INTO t VALUES (3)",
         "LOAD FROM (VALUES 4) OF CURSOR INSERT INTO t",
     ];
-    for (clause, allowed) in [("ALLOW NO ACCESS", 0), ("ALLOW READ ACCESS", 2), ("", 4)] {
+    for (clause, allowed) in [("ALLOW NO ACCESS", 0), ("ALLOW READ ACCESS", 3), ("", 5)] {
         scratch.sql("TRUNCATE t; INSERT INTO t VALUES (1)");
         let load =
             begun(&scratch, &["sql", &format!("LOAD FROM /dev/stdin OF DEL INSERT INTO t {clause}")], "2\n3\n4\n");
@@ -39,7 +40,7 @@ fn each_share_level_keeps_out_what_it_says_and_names_its_holder() {
                 ),
             }
         }
-        Run::of(load).exits(if allowed == 4 { 2 } else { 0 });
+        Run::of(load).exits(if allowed == 5 { 2 } else { 0 });
         assert_eq!(scratch.sql("SELECT * FROM t ORDER BY n"), "1\n2\n3\n4\n");
     }
 }
