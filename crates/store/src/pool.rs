@@ -43,7 +43,9 @@ impl Pool {
         self.size += size_of(&bytes);
         self.size -= self.files.entry(file.into()).or_default().insert(offset, bytes).as_ref().map_or(0, size_of);
         // Any file will do, as a scan that is larger than the pool would defeat an order of use.
-        while let Some((_, pages)) = self.files.extract_if(|_, _| self.size > self.limit).next() {
+        while self.size > self.limit
+            && let Some((_, pages)) = self.files.extract_if(|_, _| true).next()
+        {
             self.size -= pages.values().map(size_of).sum::<usize>();
         }
     }

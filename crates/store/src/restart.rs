@@ -3,7 +3,7 @@
 //! The catalog has a row for each, which its commit removes. A folder beside the tables holds its own files, and
 //! is locked while it runs.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -67,8 +67,14 @@ impl<'a> Restart<'a> {
         let folder = database.path().join(RESTARTS).join(&id);
         let lock = fs::create_dir_all(&folder).and_then(|()| File::open(&folder)).doing("create", &folder)?;
         // One who only asks whether it runs holds the lock for a moment.
-        let is_free = (0..3).any(|_| lock.try_lock().inspect_err(|_| std::thread::sleep(MOMENT)).is_ok());
-        Ok(is_free.then_some(Self { database, id, folder, _lock: lock }))
+        for _ in 0..3 {
+            match lock.try_lock() {
+                Ok(()) => return Ok(Some(Self { database, id, folder, _lock: lock })),
+                Err(TryLockError::WouldBlock) => std::thread::sleep(MOMENT),
+                Err(TryLockError::Error(error)) => return Err(error).doing("lock", &folder),
+            }
+        }
+        Ok(None)
     }
 
     /// Begins one, which the catalog does not have until it is saved.

@@ -8,7 +8,7 @@ use std::collections::btree_map::Entry;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use longshore_core::{Batch, ColumnType, RecordNumbers, Result};
+use longshore_core::{Batch, ColumnType, Error, RecordNumbers, Result};
 use parking_lot::Mutex;
 
 use super::{GroupEntry, PageMap, SegmentInfo, StoredRecords};
@@ -151,7 +151,11 @@ impl SegmentWriter {
 
     fn close(&self, number: u64, segment: OpenSegment) -> Result<()> {
         let map = PageMap { layouts: segment.layouts, groups: segment.groups.into_values().collect() };
-        let rows = map.groups.iter().map(|group| u64::from(group.rows)).sum();
+        let rows: u64 = map.groups.iter().map(|group| u64::from(group.rows)).sum();
+        // Readers and deletion bitmaps number a segment's rows in 32 bits.
+        if rows > u64::from(u32::MAX) {
+            return Err(Error::refused("so many rows do not fit a segment; load with a smaller --chunk-size"));
+        }
         if rows > 0 {
             let dictionary = self.dictionary.file_name();
             let info = SegmentInfo {
