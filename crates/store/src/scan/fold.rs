@@ -1,20 +1,20 @@
-//! Aggregating a scan's rows by dictionary codes and small numbers, without a hash table.
+//! Aggregating a scan's rows into the slots of a [`Grid`].
 //!
-//! Each key column spans an axis: the codes of its dictionary, or the numbers between its bounds.
-//! A row's slot is its place on all axes. The result is partial: a group may come several times, and rows
-//! that have no slot are left for the caller, so a final aggregate has to follow.
+//! The result is partial: a group may come several times, and rows that have no slot are left for the caller,
+//! so a final aggregate has to follow.
 
-use arrow_array::{ArrayRef, UInt32Array};
-use arrow_buffer::{NullBuffer, ScalarBuffer};
+use arrow_array::ArrayRef;
+use arrow_buffer::ScalarBuffer;
 use longshore_core::simd::vectorized;
-use longshore_core::{Batch, ColumnType, Error, Result, Shape, Values};
+use longshore_core::{Batch, ColumnType, Error, Result, Values};
 use serde::{Deserialize, Serialize};
 
+use super::grid::{Grid, KeyColumn};
 use super::term::STRIDE;
 use super::totals::{self, Function, Total};
 use super::{GroupScan, Term};
 use crate::encoding::bitmap::Bitmap;
-use crate::encoding::{Encoding, ints};
+use crate::encoding::ints;
 use crate::page::Page;
 
 /// Values that are aggregated.
@@ -40,28 +40,17 @@ pub struct Folded {
 
 type Evaluate<'a> = dyn Fn(&mut GroupScan, usize) -> Result<(ColumnType, ArrayRef)> + 'a;
 
-#[derive(Clone)]
-struct Axis {
-    /// The address of its dictionary, or its first number.
-    origin: Result<usize, i64>,
-    /// Its places, without the one after them for NULL, and whether it has that.
-    length: u64,
-    has_null: bool,
-    entries: Option<ArrayRef>,
-}
-
 /// An aggregation in the making.
 pub struct Fold {
-    /// The key columns, each with its type and its bounds in the whole table.
-    keys: Vec<(usize, ColumnType, (i64, i64))>,
+    keys: Vec<KeyColumn>,
     measures: Vec<Measure>,
     most_slots: u64,
-    axes: Vec<Axis>,
+    grid: Grid,
     /// The rows of each slot, and of a last one that takes rows whose value has no code.
     rows: Vec<i64>,
     /// For each measure, the NULLs of each slot if there are any, and its totals.
     totals: Vec<(Vec<i64>, Vec<Total>)>,
-    /// What was put aside when the axes changed.
+    /// What was put aside when the grid changed.
     pub finished: Vec<Folded>,
 }
 
@@ -86,94 +75,22 @@ fn is_huge(ty: ColumnType, array: &ArrayRef) -> bool {
     ty.bounds().is_some() && matches!(Values::of(ty, array), Values::Wide(values) if values.iter().any(is_huge))
 }
 
-impl Axis {
-    fn places(&self) -> u64 {
-        self.length.saturating_add(self.has_null.into())
-    }
-}
-
-/// Turns codes into slots, given the slots on the axes before theirs.
-#[inline(always)]
-fn nest(codes: &mut [u32], outer: Option<&[u32]>, length: u32, places: u32, spare: u32) {
-    let place = |code: u32| code.min(length).max(spare * u32::from(code == length));
-    match outer {
-        None => codes.iter_mut().for_each(|code| *code = place(*code).min(spare)),
-        Some(outer) => {
-            let outermost = spare.div_ceil(places.max(1));
-            for (code, &outer) in codes.iter_mut().zip(outer) {
-                *code = (outer.min(outermost) * places + place(*code)).min(spare);
-            }
-        }
-    }
-}
-
-fn slots_of(axes: &[Axis]) -> u64 {
-    axes.iter().fold(1, |slots, axis| slots.saturating_mul(axis.places()))
-}
-
 impl Fold {
     /// An empty aggregation.
-    pub fn new(keys: Vec<(usize, ColumnType, (i64, i64))>, measures: Vec<Measure>, most_slots: u64) -> Self {
-        Self {
-            keys,
-            measures,
-            most_slots,
-            axes: Vec::new(),
-            rows: Vec::new(),
-            totals: Vec::new(),
-            finished: Vec::new(),
-        }
-    }
-
-    /// The axes for a group, if they give few enough slots: those of the whole table, or else its own.
-    fn axes_for(&self, scan: &mut GroupScan) -> Result<Option<Vec<Axis>>> {
-        for (is_whole, most_slots) in [(true, self.most_slots), (false, self.most_slots.min(2 * scan.len() as u64))] {
-            let mut axes = Vec::new();
-            for (at, &(column, ty, whole)) in self.keys.iter().enumerate() {
-                let Some(summary) = scan.summary(column)? else { return Ok(None) };
-                let (least, most) = if is_whole { whole } else { summary.bounds };
-                let numbers = (ty.shape() == Shape::Ints)
-                    .then(|| if least > most { 0 } else { most.abs_diff(least).saturating_add(1) });
-                let has_null = summary.nulls > 0 || self.axes.get(at).is_some_and(|axis| axis.has_null);
-                let dictionary = scan
-                    .group
-                    .dictionary(column)?
-                    .values
-                    .as_ref()
-                    .filter(|_| summary.encoding == Encoding::TableDictionary);
-                let is_coded = summary.coded + summary.nulls == scan.rows.len() as u32;
-                axes.push(match (dictionary, numbers) {
-                    (Some(dictionary), _) if is_coded || numbers.is_none_or(|numbers| numbers > most_slots) => {
-                        let origin = Ok(std::ptr::from_ref(dictionary).addr());
-                        let known = self
-                            .axes
-                            .get(at)
-                            .filter(|axis| axis.origin == origin)
-                            .and_then(|axis| axis.entries.clone());
-                        let entries = known
-                            .map_or_else(|| dictionary.entries().clone().into_values_of(ty).into_array(ty, None), Ok)?;
-                        Axis { origin, length: entries.len() as u64, has_null, entries: Some(entries) }
-                    }
-                    (_, Some(length)) => Axis { origin: Err(least), length, has_null, entries: None },
-                    _ => return Ok(None),
-                });
-            }
-            if slots_of(&axes) <= most_slots {
-                return Ok(Some(axes));
-            }
-        }
-        Ok(None)
+    pub fn new(keys: Vec<KeyColumn>, measures: Vec<Measure>, most_slots: u64) -> Self {
+        let (grid, rows, totals, finished) = Default::default();
+        Self { keys, measures, most_slots, grid, rows, totals, finished }
     }
 
     /// Whether a group's rows would have slots.
     pub fn suits(&self, scan: &mut GroupScan) -> Result<bool> {
-        Ok(self.axes_for(scan)?.is_some())
+        Ok(self.grid.fitted_to(scan, &self.keys, self.most_slots)?.is_some())
     }
 
     /// Takes a scan's rows, and leaves it those that have no slot. `evaluate` gives a measure's values, in a
     /// type that 64 or 128 bits hold, where its term cannot.
     pub fn add(&mut self, scan: &mut GroupScan, evaluate: &Evaluate) -> Result<()> {
-        let Some(axes) = self.axes_for(scan)? else { return Ok(()) };
+        let Some(grid) = self.grid.fitted_to(scan, &self.keys, self.most_slots)? else { return Ok(()) };
         let mut arrays = Vec::new();
         for (position, measure) in self.measures.iter().enumerate() {
             let is_direct = measure.counted_column().is_some() || measure.bounds(scan).is_some();
@@ -182,18 +99,15 @@ impl Fold {
         if arrays.iter().flatten().any(|(ty, array)| is_huge(*ty, array)) {
             return Ok(());
         }
-        let is_same = |(new, old): (&Axis, &Axis)| {
-            (new.origin, new.length, new.has_null) == (old.origin, old.length, old.has_null)
-        };
-        if self.rows.is_empty() || !axes.iter().zip(&self.axes).all(is_same) {
+        if self.rows.is_empty() || grid != self.grid {
             self.finish()?;
-            let slots = slots_of(&axes) as usize + 1;
+            let slots = grid.slots() as usize + 1;
             let totals = |measure: &Measure| {
                 (Vec::new(), measure.functions.iter().map(|&function| Total::new(function, slots)).collect())
             };
-            (self.rows, self.totals, self.axes) = (vec![0; slots], self.measures.iter().map(totals).collect(), axes);
+            (self.rows, self.totals, self.grid) = (vec![0; slots], self.measures.iter().map(totals).collect(), grid);
         }
-        let slots = self.slots(scan)?;
+        let slots = self.grid.slots_of(scan)?;
         totals::count(&mut self.rows, slots.as_deref(), scan.len());
         let mut decoded = Vec::new();
         for (measure, array) in arrays.into_iter().enumerate() {
@@ -209,38 +123,6 @@ impl Fold {
             None => Bitmap::empty(scan.rows.len()),
         };
         Ok(())
-    }
-
-    fn slots(&self, scan: &mut GroupScan) -> Result<Option<Vec<u32>>> {
-        let (mut slots, spare): (Option<Vec<u32>>, _) = (None, self.rows.len() as u32 - 1);
-        for (axis, &(column, ..)) in self.axes.iter().zip(&self.keys) {
-            let (length, places) = (axis.length as u32, axis.places() as u32);
-            // A place beyond all slots marks a value without a code, whatever is added to it.
-            let mut own = scan.with_page(column, |page, rows| match axis.origin {
-                Ok(_) => page.codes(rows),
-                Err(least) => {
-                    let (Values::Ints(values), valid) = page.values(rows)? else { return None };
-                    let mut places = vec![0; values.len()];
-                    vectorized(
-                        #[inline(always)]
-                        || {
-                            places
-                                .iter_mut()
-                                .zip(&values[..])
-                                .for_each(|(place, value)| *place = value.wrapping_sub(least) as u32)
-                        },
-                    );
-                    valid.iter().flat_map(|valid| valid.positions(false)).for_each(|row| places[row] = length + 1);
-                    Some(places)
-                }
-            })?;
-            vectorized(
-                #[inline(always)]
-                || nest(&mut own, slots.as_deref(), length, places, spare),
-            );
-            slots = Some(own);
-        }
-        Ok(slots)
     }
 
     /// Counts and extremes of a whole page are in the page map. Returns whether that was enough.
@@ -348,32 +230,6 @@ impl Fold {
         let used: Vec<_> =
             Bitmap::of(&counts[..counts.len().saturating_sub(1)], |rows| rows > 0).positions(true).collect();
         for slots in used.chunks(16 * STRIDE) {
-            let (mut columns, mut stride) = (Vec::new(), slots_of(&self.axes) as u32);
-            for (axis, &(_, ty, _)) in self.axes.iter().zip(&self.keys) {
-                stride /= axis.places() as u32;
-                let places: Vec<_> = slots.iter().map(|&slot| slot as u32 / stride % axis.places() as u32).collect();
-                let nulls = axis
-                    .has_null
-                    .then(|| NullBuffer::from_iter(places.iter().map(|&place| u64::from(place) < axis.length)));
-                columns.push(match (&axis.entries, axis.origin) {
-                    (None, Err(least)) => {
-                        Values::Ints(places.iter().map(|&place| least.wrapping_add(place.into())).collect())
-                            .into_array(ty, nulls)?
-                    }
-                    (entries, _) => {
-                        let places = UInt32Array::new(
-                            places.into_iter().map(|place| place.min(axis.length as u32 - 1)).collect(),
-                            nulls,
-                        );
-                        arrow_select::take::take(
-                            entries.as_ref().ok_or_else(|| Error::refused("an axis has no entries"))?,
-                            &places,
-                            None,
-                        )
-                        .map_err(Error::refused)?
-                    }
-                });
-            }
             let measure = |((nulls, totals), measure): (&(Vec<i64>, Vec<Total>), &Measure)| {
                 let present: Vec<_> = slots.iter().map(|&slot| counts[slot] - nulls.get(slot).unwrap_or(&0)).collect();
                 let total = |(total, function): (&Total, &Function)| {
@@ -383,7 +239,7 @@ impl Fold {
                 (present, totals)
             };
             self.finished.push(Folded {
-                keys: Batch { types: self.keys.iter().map(|key| key.1).collect(), columns, rows: slots.len() },
+                keys: self.grid.keys_at(slots)?,
                 rows: slots.iter().map(|&slot| counts[slot]).collect(),
                 measures: totals.iter().zip(&self.measures).map(measure).collect(),
             });

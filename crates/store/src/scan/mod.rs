@@ -6,6 +6,7 @@
 //! aggregates those without making arrays of them.
 
 mod fold;
+mod grid;
 mod members;
 mod pattern;
 mod term;
