@@ -3,7 +3,7 @@
 use longshore_core::{Error, Key, Progress, Result, Table, TableName, parallel};
 
 use crate::catalog::Failure;
-use crate::keys::{self, Gatherer, RunInfo, Verdicts};
+use crate::keys::{self, Gatherer, Judge, RunInfo};
 use crate::{Budget, Database, Snapshot, Verdict};
 
 impl Database {
@@ -111,9 +111,9 @@ impl Snapshot {
         let gatherer = Gatherer::new(folder.path.clone(), budget.memory);
         gatherer.add_groups(&groups, &self.table, key, budget.threads)?;
         let table = Table { keys: vec![key.clone()], ..self.table.clone() };
-        let verdicts = Verdicts::new(&table, &self.segments, 0);
-        let runs = keys::build(&folder.files, 0, &gatherer, Vec::new(), &verdicts, budget, &Progress::default())?;
-        match verdicts.finish().0[0].len() {
+        let judge = Judge::new(&table, &self.segments, 0);
+        let runs = keys::build(&folder.files, 0, &gatherer, Vec::new(), &judge, budget, &Progress::default())?;
+        match judge.finish().0[0].len() {
             0 => Ok(runs),
             repeats => Err(Error::refused(format!(
                 "{repeats} of the rows of table {} repeat an earlier row under {}",

@@ -10,7 +10,7 @@ use longshore_core::values::{float_key, float_of, real_of};
 use longshore_core::{Batch, ColumnType, Distribution, RecordNumbers, Table, Values, decfloat};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::keys::mix;
+use crate::keys::{mix, unpadded};
 
 const BUCKET_BITS: u32 = 15;
 const NULL: u64 = 0x4E55_4C4C;
@@ -75,10 +75,7 @@ fn words(ty: ColumnType, values: Values) -> Vec<u64> {
         (Values::Strings(values), ColumnType::DecFloat { .. }) => {
             values.iter().map(|value| xxh3_64(&value[..decfloat::KEY_BYTES])).collect()
         }
-        (Values::Strings(values), _) => values
-            .iter()
-            .map(|value| xxh3_64(&value[..value.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1)]))
-            .collect(),
+        (Values::Strings(values), _) => values.iter().map(|value| xxh3_64(unpadded(value))).collect(),
     }
 }
 

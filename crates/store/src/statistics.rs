@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use longshore_core::{ColumnType, Error, Result, Shape, TableName, parallel};
+use longshore_core::{Error, Result, TableName, parallel};
 use serde::{Deserialize, Serialize};
 
 use crate::dictionary::table::DictionaryInfo;
+use crate::page::is_integral;
 use crate::{Database, Snapshot, keys};
 
 /// RUNSTATS keeps so many of the least hashes of a column. That is exact for fewer values, and
@@ -60,12 +61,8 @@ impl Snapshot {
                 scattered
             }
         });
-        let is_integral = ty.shape() == Shape::Ints && !matches!(ty, ColumnType::Real | ColumnType::Double);
-        Ok((estimate.round() as u64).min(rows).min(if is_integral {
-            most.abs_diff(least).saturating_add(1)
-        } else {
-            u64::MAX
-        }))
+        let span = if is_integral(ty) { most.abs_diff(least).saturating_add(1) } else { u64::MAX };
+        Ok((estimate.round() as u64).min(rows).min(span))
     }
 }
 

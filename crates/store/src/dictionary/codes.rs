@@ -11,7 +11,7 @@ use crate::encoding::wire::Cursor;
 use crate::encoding::{BLOCK, ints};
 
 /// Which entries of a dictionary pass a test.
-pub struct Verdicts {
+pub struct PassingCodes {
     passes: Vec<bool>,
     /// For each partition, the ranges of its own codes that pass. Partitions are in order, so a
     /// comparison has one.
@@ -40,7 +40,7 @@ impl Dictionary {
     }
 
     /// `passes` has an item for each entry.
-    pub fn verdicts(&self, mut passes: Vec<bool>) -> Verdicts {
+    pub fn passing_codes(&self, mut passes: Vec<bool>) -> PassingCodes {
         let ranges_in = |partition: std::ops::Range<u32>| {
             let (runs, mut end) = (passes[partition.start as usize..partition.end as usize].chunk_by(|a, b| a == b), 0);
             runs.filter_map(|run| (end += run.len() as u64, run[0].then(|| (end - run.len() as u64, end - 1))).1)
@@ -49,7 +49,7 @@ impl Dictionary {
         let ranges = partitions(&self.ends).map(ranges_in).collect();
         // No packed number then leads out of the table.
         passes.resize(passes.len() + super::MAX_ENTRIES, false);
-        Verdicts { passes, ranges }
+        PassingCodes { passes, ranges }
     }
 
     fn clustered(&self, cursor: &mut Cursor, wanted: &Bitmap) -> Option<(Vec<u32>, Uncoded)> {
@@ -94,18 +94,18 @@ impl Dictionary {
     }
 
     /// The wanted values whose code passes.
-    pub fn test(&self, cursor: &mut Cursor, wanted: &Bitmap, verdicts: &Verdicts) -> Option<(Bitmap, Uncoded)> {
+    pub fn test(&self, cursor: &mut Cursor, wanted: &Bitmap, passing: &PassingCodes) -> Option<(Bitmap, Uncoded)> {
         match cursor.byte()? {
             CLUSTERED => {
                 let (codes, uncoded) = self.clustered(cursor, wanted)?;
-                return Some((Bitmap::of(&codes, |code| verdicts.passes[code as usize]).and(wanted), uncoded));
+                return Some((Bitmap::of(&codes, |code| passing.passes[code as usize]).and(wanted), uncoded));
             }
             REGIONS => {}
             _ => return None,
         }
         let (mut uncoded, mut regions, mut unpacker) =
             (Uncoded { wanted: wanted.clone(), maps: Vec::new() }, Vec::new(), Unpacker::new());
-        for (partition, ranges) in partitions(&self.ends).zip(&verdicts.ranges) {
+        for (partition, ranges) in partitions(&self.ends).zip(&passing.ranges) {
             let later = Bitmap::decode(cursor, uncoded.wanted.len())?;
             let (count, width) = (later.count(false), width_of(partition.len() as u64 - 1));
             let mut words = if ranges.is_empty() {
@@ -113,7 +113,7 @@ impl Dictionary {
             } else {
                 later.extract(&uncoded.wanted, false).words().to_vec()
             };
-            let passes = verdicts.passes[partition.start as usize..].first_chunk::<{ super::MAX_ENTRIES }>()?;
+            let passes = passing.passes[partition.start as usize..].first_chunk::<{ super::MAX_ENTRIES }>()?;
             for (start, masks) in (0..count).step_by(BLOCK).zip(words.chunks_mut(BLOCK / 64)) {
                 let block = unpacker.block(cursor, BLOCK.min(count - start), width)?;
                 if ranges.len() <= FEW_RANGES {

@@ -15,7 +15,7 @@ use std::sync::OnceLock;
 
 use longshore_core::{ColumnType, Shape, Strings, Values};
 
-pub use self::codes::Verdicts;
+pub use self::codes::PassingCodes;
 use self::histogram::Histogram;
 use self::lookup::Lookup;
 pub use self::partitioning::Economics;

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::gather::BUCKETS;
 use super::run::{Run, RunWriter};
-use super::{Entry, Gatherer, HASH_BITS, RunInfo, Verdicts};
+use super::{Entry, Gatherer, HASH_BITS, Judge, RunInfo};
 
 /// Entries that are sorted at a time where memory is no concern: few enough to stay in cache.
 const CACHED_ENTRIES: u64 = 32 << 10;
@@ -24,18 +24,18 @@ pub struct Budget {
     pub memory: usize,
 }
 
-/// Indexes the gathered rows, and reports each that shares its hash to `verdicts`. Returns the key's
+/// Indexes the gathered rows, and reports each that shares its hash to `judge`. Returns the key's
 /// runs: `older` runs up to twice the new one's size are merged into it, so they stay few.
 pub fn build(
     folder: &Path,
     key: usize,
     gathered: &Gatherer,
     mut older: Vec<RunInfo>,
-    verdicts: &Verdicts,
+    judge: &Judge,
     budget: Budget,
     progress: &Progress,
 ) -> Result<Vec<RunInfo>> {
-    let (first_new_row, mut total) = (verdicts.first_new_row, gathered.len());
+    let (first_new_row, mut total) = (judge.first_new_row, gathered.len());
     if total == 0 {
         return Ok(older);
     }
@@ -75,11 +75,11 @@ pub fn build(
         let mut suspects = suspects.lock();
         suspects.extend(found);
         if suspects.len() * SUSPECT_BYTES > budget.memory / 2 {
-            verdicts.check(key, &std::mem::take(&mut *suspects), budget.threads)?;
+            judge.check(key, &std::mem::take(&mut *suspects), budget.threads)?;
         }
         Ok(())
     })?;
-    verdicts.check(key, &suspects.into_inner(), budget.threads)?;
+    judge.check(key, &suspects.into_inner(), budget.threads)?;
     older.push(writer.finish(key)?);
     Ok(older)
 }

@@ -21,6 +21,12 @@ fn comparable(batch: &Batch, column: usize) -> Values {
     }
 }
 
+/// A string without its trailing blanks.
+#[inline]
+pub fn unpadded(text: &[u8]) -> &[u8] {
+    &text[..text.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1)]
+}
+
 /// One step of SplitMix64.
 #[inline(always)]
 pub fn mix(hash: u64, word: u64) -> u64 {

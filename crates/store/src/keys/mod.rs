@@ -13,9 +13,9 @@ mod verify;
 
 pub use self::build::{Budget, build};
 pub use self::gather::Gatherer;
-pub use self::hash::{hashes, identities, mix};
+pub use self::hash::{hashes, identities, mix, unpadded};
 pub use self::run::{Run, RunInfo};
-pub use self::verify::Verdicts;
+pub use self::verify::Judge;
 
 /// Bits of a hash. A billion keys then have some 2,000 innocent pairs of suspects.
 pub const HASH_BITS: u32 = 48;

@@ -30,7 +30,7 @@ struct Clash {
     earliest: u64,
 }
 
-pub struct Verdicts<'a> {
+pub struct Judge<'a> {
     table: &'a Table,
     /// The table's segments and then the load's.
     segments: &'a [Arc<Segment>],
@@ -43,7 +43,7 @@ pub struct Verdicts<'a> {
     pending: Mutex<Vec<Clash>>,
 }
 
-impl<'a> Verdicts<'a> {
+impl<'a> Judge<'a> {
     pub fn new(table: &'a Table, segments: &'a [Arc<Segment>], first_new_row: u64) -> Self {
         let removed = Mutex::new(vec![RoaringTreemap::new(); table.keys.len()]);
         Self { table, segments, first_new_row, removed, updating: None, pending: Mutex::default() }

@@ -13,7 +13,7 @@ use roaring::RoaringTreemap;
 
 use super::Loading;
 use crate::catalog::{Failure, Session, Sql, TableState};
-use crate::keys::{self, Budget, RunInfo, Verdicts};
+use crate::keys::{self, Budget, Judge, RunInfo};
 use crate::lock::Turn;
 use crate::segment::{RowGroup, Segment};
 use crate::snapshot::{groups_of, open_segments};
@@ -125,15 +125,15 @@ impl<'a> Loading<'a> {
             progress.set(0, Some(self.gatherers.iter().map(|(_, gatherer)| gatherer.len()).sum()));
         }
         let all = without(&deleted);
-        let verdicts = Verdicts::new(table, &all, state.next_row);
-        let verdicts = if updates { verdicts.updating() } else { verdicts };
+        let judge = Judge::new(table, &all, state.next_row);
+        let judge = if updates { judge.updating() } else { judge };
         let (mut runs, budget) = (Vec::new(), Budget { memory: load.budget.memory / 2, ..load.budget });
         for (key, gathered) in &self.gatherers {
             let older = state.runs.iter().filter(|run| run.key == *key).cloned().collect();
-            runs.extend(keys::build(&folder.files, *key, gathered, older, &verdicts, budget, progress)?);
+            runs.extend(keys::build(&folder.files, *key, gathered, older, &judge, budget, progress)?);
         }
         let next_row = state.next_row + segments.iter().map(|segment| segment.info.rows).sum::<u64>();
-        let (removed, replaced) = verdicts.finish();
+        let (removed, replaced) = judge.finish();
         let table = Table { partitions: load.partitions, ..state.table };
         self.gatherers.clear();
         Ok(Checked {

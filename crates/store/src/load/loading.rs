@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use roaring::{RoaringBitmap, RoaringTreemap};
 
 use super::Load;
-use super::shelf::Shelf;
+use super::dealer::Dealer;
 use crate::catalog::SegmentState;
 use crate::dictionary::table::{DictionaryInfo, TableDictionary};
 use crate::keys::Gatherer;
@@ -43,8 +43,8 @@ pub struct Draft {
 }
 
 struct LoadWriter<'a> {
-    rows: Shelf<'a>,
-    spellings: Shelf<'a>,
+    rows: Dealer<'a>,
+    spellings: Dealer<'a>,
 }
 
 impl<'a> Loading<'a> {
@@ -131,9 +131,9 @@ impl Target for Loading<'_> {
     fn writer(&self) -> Result<Box<dyn Writer + '_>> {
         let Self { load: Load { snapshot, partitions, .. }, segments, gatherers, spellings, .. } = self;
         let (table, partitions, salt) = (&snapshot.table, *partitions, snapshot.next_row);
-        let rows = Shelf { table, partitions, salt, segments, gatherers, encoder: GroupEncoder::default() };
+        let rows = Dealer { table, partitions, salt, segments, gatherers, encoder: GroupEncoder::default() };
         let spellings =
-            Shelf { partitions: 1, segments: spellings, gatherers: &[], encoder: GroupEncoder::default(), ..rows };
+            Dealer { partitions: 1, segments: spellings, gatherers: &[], encoder: GroupEncoder::default(), ..rows };
         Ok(Box::new(LoadWriter { rows, spellings }))
     }
 }

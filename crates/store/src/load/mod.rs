@@ -7,10 +7,10 @@
 //! Nothing is visible before that commit, and dropping any of them leaves the table as it was.
 
 mod checked;
+mod dealer;
 mod loading;
 mod outpost;
 mod resume;
-mod shelf;
 #[cfg(test)]
 mod tests;
 

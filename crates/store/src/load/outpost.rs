@@ -6,7 +6,7 @@ use std::sync::Arc;
 use longshore_core::{Decoded, Place, Result, Table, Target, Writer};
 use serde::{Deserialize, Serialize};
 
-use super::shelf::Shelf;
+use super::dealer::Dealer;
 use super::{Load, Loading};
 use crate::SegmentInfo;
 use crate::dictionary::table::TableDictionary;
@@ -69,12 +69,12 @@ impl<'a> Outpost<'a> {
 impl Target for Outpost<'_> {
     fn writer(&self) -> Result<Box<dyn Writer + '_>> {
         let (&Sketch { ref table, partitions, salt, .. }, encoder) = (self.sketch, GroupEncoder::default());
-        Ok(Box::new(Shelf { table, partitions, salt, segments: &self.segments, gatherers: &[], encoder }))
+        Ok(Box::new(Dealer { table, partitions, salt, segments: &self.segments, gatherers: &[], encoder }))
     }
 }
 
-impl Writer for Shelf<'_> {
+impl Writer for Dealer<'_> {
     fn write(&mut self, decoded: &Decoded, place: &Place) -> Result<()> {
-        Shelf::write(self, &decoded.batch, place)
+        Dealer::write(self, &decoded.batch, place)
     }
 }

@@ -6,9 +6,9 @@ use arrow_array::{ArrayRef, new_null_array};
 use arrow_buffer::NullBuffer;
 use longshore_core::{ColumnType, Shape, Strings, Values};
 
-use super::{PAGE_DICTIONARY, PLAIN, Plain, TABLE_DICTIONARY, WIDE, synopsis};
+use super::{PAGE_DICTIONARY, PLAIN, Plain, TABLE_DICTIONARY, WIDE, is_integral, synopsis};
 use crate::dictionary::table::ColumnDictionary;
-use crate::dictionary::{Dense, Dictionary, Verdicts};
+use crate::dictionary::{Dense, Dictionary, PassingCodes};
 use crate::encoding::bitmap::Bitmap;
 use crate::encoding::ranges::Ranges;
 use crate::encoding::select;
@@ -130,11 +130,11 @@ impl<'a> Page<'a> {
     pub fn with_codes<E>(
         &self,
         rows: &Bitmap,
-        verdicts: &Verdicts,
+        passing: &PassingCodes,
         test: impl FnOnce(Values) -> Result<Bitmap, E>,
     ) -> Option<Result<Bitmap, E>> {
         let cursor = &mut self.cursor();
-        let (mut passed, uncoded) = self.dictionary()?.0.test(cursor, &self.valid.extract(rows, true), verdicts)?;
+        let (mut passed, uncoded) = self.dictionary()?.0.test(cursor, &self.valid.extract(rows, true), passing)?;
         if uncoded.wanted.count(true) > 0 {
             match test(Plain::decode(self.ty, cursor, &uncoded.wanted, &self.shared.recipe)?.into_values_of(self.ty)) {
                 Ok(bits) => passed = passed.or(&uncoded.in_page(uncoded.wanted.deposit(&bits, true))),
@@ -163,11 +163,10 @@ impl<'a> Page<'a> {
         rows: &Bitmap,
         test: impl FnOnce(Values) -> Result<Bitmap, E>,
     ) -> Option<Result<Bitmap, E>> {
-        let (wanted, is_integral) =
-            (self.valid.extract(rows, true), !matches!(self.ty, ColumnType::Real | ColumnType::Double));
+        let wanted = self.valid.extract(rows, true);
         // A run's value is tested once.
         if let Some((ends, runs, values)) =
-            (self.is_packed() && is_integral).then(|| select::runs(&mut self.cursor(), &wanted)).flatten()
+            (self.is_packed() && is_integral(self.ty)).then(|| select::runs(&mut self.cursor(), &wanted)).flatten()
         {
             let spread = |passed| self.valid.deposit(&ends.over_runs(&runs.deposit(&passed, true)).and(&wanted), true);
             return Some(test(Values::Ints(values.into())).map(spread));

@@ -11,7 +11,7 @@ pub mod synopsis;
 
 use arrow_array::Array;
 use arrow_buffer::ScalarBuffer;
-use longshore_core::{ColumnType, Strings, Values};
+use longshore_core::{ColumnType, Shape, Strings, Values};
 use serde::{Deserialize, Serialize};
 
 pub use self::decode::Page;
@@ -35,6 +35,11 @@ pub struct PageSummary {
     pub coded: u32,
     /// The least and the greatest key of the page's synopsis.
     pub bounds: (i64, i64),
+}
+
+/// Whether a type's values are 64-bit integers that are also their keys, as those of floats are not.
+pub fn is_integral(ty: ColumnType) -> bool {
+    ty.shape() == Shape::Ints && !matches!(ty, ColumnType::Real | ColumnType::Double)
 }
 
 /// A column's validity, the synopsis keys of its values, and those values: narrow if they can be.

@@ -2,7 +2,7 @@ use arrow_array::ArrayRef;
 use arrow_buffer::NullBuffer;
 use fastrand::Rng;
 use longshore_core::values::{float_key, real_key};
-use longshore_core::{Batch, Progress, Shape};
+use longshore_core::{Batch, Progress};
 
 use super::*;
 use crate::dictionary::table::TableDictionary;

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type};
-use longshore_core::{Batch, ColumnType, MAX_LOB_LENGTH, Result, Shape, Strings, Values, widen};
+use longshore_core::{Batch, ColumnType, MAX_LOB_LENGTH, Result, Strings, Values, widen};
 
 use crate::Subset;
 use crate::encoding::bitmap::Bitmap;
+use crate::keys::{identities, unpadded};
+use crate::page::is_integral;
 
 const BYTES: ColumnType = ColumnType::Blob(MAX_LOB_LENGTH);
 
@@ -33,10 +35,8 @@ pub struct Side<'a> {
 impl Form {
     pub fn of(a: ColumnType, b: ColumnType) -> Option<Self> {
         let (common, both) = (a.common_with(b)?, [a, b]);
-        let is_narrow =
-            |ty: &ColumnType| ty.shape() == Shape::Ints && !matches!(ty, ColumnType::Real | ColumnType::Double);
         let is_alike = a.arrow() == b.arrow() || a.is_number() && a.scale() == b.scale();
-        Some(if both.iter().all(is_narrow) && is_alike {
+        Some(if both.into_iter().all(is_integral) && is_alike {
             Self::Stored
         } else if a.is_text() || both.iter().any(|ty| matches!(ty, ColumnType::BitChar(_))) {
             Self::Trimmed
@@ -62,10 +62,7 @@ pub fn bytes(keys: &Batch, forms: &[Form], rows: &Bitmap) -> Result<Strings> {
                 if !texts.iter().any(|text| text.ends_with(b" ")) {
                     continue;
                 }
-                let trimmed = texts
-                    .iter()
-                    .map(|text| &text[..text.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1)]);
-                (BYTES, Values::Strings(trimmed.collect()).into_array(BYTES, None)?)
+                (BYTES, Values::Strings(texts.iter().map(unpadded).collect()).into_array(BYTES, None)?)
             }
             Form::Widened(to @ ColumnType::Double) if ty == ColumnType::Real => {
                 (to, Arc::new(array.as_primitive::<Float32Type>().unary::<_, Float64Type>(f64::from)) as _)
@@ -74,7 +71,7 @@ pub fn bytes(keys: &Batch, forms: &[Form], rows: &Bitmap) -> Result<Strings> {
             _ => continue,
         };
     }
-    Ok(crate::keys::identities(&alike, Vec::from_iter(rows.positions(true)).into_iter()))
+    Ok(identities(&alike, Vec::from_iter(rows.positions(true)).into_iter()))
 }
 
 impl Side<'_> {

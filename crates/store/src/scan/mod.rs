@@ -5,23 +5,23 @@
 //! and only then its values. Other columns are then decoded for the rows that are left. A [`Fold`]
 //! aggregates those without making arrays of them.
 
+mod filter;
 mod fold;
 mod grid;
 mod members;
 mod pattern;
 mod term;
-mod test;
 mod totals;
 
 use arrow_array::ArrayRef;
 use arrow_buffer::BooleanBuffer;
 use longshore_core::{Batch, ColumnType, Error, Result, Table, widen};
 
+pub use self::filter::Test;
 pub use self::fold::{Fold, Folded, Measure};
 pub use self::members::Members;
 pub use self::pattern::Pattern;
 pub use self::term::Term;
-pub use self::test::Test;
 pub use self::totals::{Function, Total};
 use crate::RowGroup;
 use crate::encoding::bitmap::Bitmap;

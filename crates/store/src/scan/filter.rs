@@ -8,11 +8,11 @@ use longshore_core::{ColumnType, Error, Result, Shape, Values};
 use parking_lot::Mutex;
 
 use super::{GroupScan, Members, Pattern};
-use crate::dictionary::{Dictionary, Verdicts};
+use crate::dictionary::{Dictionary, PassingCodes};
 use crate::encoding::bitmap::Bitmap;
 use crate::encoding::ranges::{FEW_RANGES, Ranges};
 use crate::encoding::select;
-use crate::page::{Page, synopsis};
+use crate::page::{Page, is_integral, synopsis};
 
 type Evaluate = Box<dyn Fn(ArrayRef) -> Result<BooleanBuffer> + Send + Sync>;
 
@@ -32,7 +32,7 @@ pub struct Test {
     domain: Option<(i64, i64)>,
     of_domain: OnceLock<Option<Arc<Members>>>,
     /// The outcome for each table dictionary that has been met, by its address.
-    of_dictionaries: Mutex<Vec<(usize, Option<Arc<Verdicts>>)>>,
+    of_dictionaries: Mutex<Vec<(usize, Option<Arc<PassingCodes>>)>>,
 }
 
 impl Test {
@@ -71,13 +71,12 @@ impl Test {
 
     /// States the bounds of the column's keys, and the rows of its table.
     pub fn with_bounds(self, bounds: (i64, i64), rows: u64) -> Self {
-        let is_integral = self.ty.shape() == Shape::Ints && !matches!(self.ty, ColumnType::Real | ColumnType::Double);
         let touching = self.keys.touching(bounds);
         let domain =
             touching.first().zip(touching.last()).map(|(first, last)| (first.0.max(bounds.0), last.1.min(bounds.1)));
         Self {
             domain: domain.filter(|(least, most)| {
-                is_integral && least <= most && most.abs_diff(*least) < (rows / 8).min(1 << 22)
+                is_integral(self.ty) && least <= most && most.abs_diff(*least) < (rows / 8).min(1 << 22)
             }),
             ..self
         }
@@ -143,9 +142,11 @@ impl Test {
         }
     }
 
-    fn verdicts(&self, dictionary: &Dictionary, is_shared: bool) -> Option<Arc<Verdicts>> {
+    fn passing_codes(&self, dictionary: &Dictionary, is_shared: bool) -> Option<Arc<PassingCodes>> {
         let make = || {
-            Some(Arc::new(dictionary.verdicts(self.each_passes(dictionary.entries().clone().into_values_of(self.ty))?)))
+            Some(Arc::new(
+                dictionary.passing_codes(self.each_passes(dictionary.entries().clone().into_values_of(self.ty))?),
+            ))
         };
         if !is_shared {
             return make();
@@ -161,21 +162,22 @@ impl Test {
     fn apply_to(&self, page: &Page, rows: &Bitmap) -> Option<Result<(Bitmap, usize)>> {
         let mut decoded = 0;
         let test = |values: Values| (decoded = values.len(), self.apply(values)).1;
-        let passed = match page.dictionary().and_then(|(dictionary, is_shared)| self.verdicts(dictionary, is_shared)) {
-            Some(verdicts) => page.with_codes(rows, &verdicts, test)?,
-            None if self.is_comparison() && page.is_packed() => Ok(page.within(rows, &self.keys)?),
-            // One search through all text is quicker than first gathering a good part of it.
-            None if let Some((pattern, texts)) = self
-                .pattern
-                .as_ref()
-                .filter(|_| 4 * rows.count(true) > rows.len())
-                .and_then(|pattern| Some((pattern, page.texts()?))) =>
-            {
-                decoded = texts.len();
-                Ok(page.valid.deposit(&pattern.passes(texts, &page.valid.extract(rows, true)), true))
-            }
-            None => page.with_values(rows, test)?,
-        };
+        let passed =
+            match page.dictionary().and_then(|(dictionary, is_shared)| self.passing_codes(dictionary, is_shared)) {
+                Some(passing) => page.with_codes(rows, &passing, test)?,
+                None if self.is_comparison() && page.is_packed() => Ok(page.within(rows, &self.keys)?),
+                // One search through all text is quicker than first gathering a good part of it.
+                None if let Some((pattern, texts)) = self
+                    .pattern
+                    .as_ref()
+                    .filter(|_| 4 * rows.count(true) > rows.len())
+                    .and_then(|pattern| Some((pattern, page.texts()?))) =>
+                {
+                    decoded = texts.len();
+                    Ok(page.valid.deposit(&pattern.passes(texts, &page.valid.extract(rows, true)), true))
+                }
+                None => page.with_values(rows, test)?,
+            };
         Some(passed.map(|passed| (passed, decoded)))
     }
 }

@@ -1,11 +1,11 @@
-//! What turns a table's batches into row groups, on the machine that commits them or on another.
+//! Dealing a batch's rows to their partitions as row groups, on the machine that commits them or on another.
 
 use longshore_core::{Batch, Place, RecordNumbers, Result, Table};
 
 use crate::keys::Gatherer;
 use crate::segment::{GroupEncoder, SegmentWriter};
 
-pub struct Shelf<'a> {
+pub struct Dealer<'a> {
     pub table: &'a Table,
     pub partitions: usize,
     /// What sets this load's record numbers apart from those of earlier ones.
@@ -16,7 +16,7 @@ pub struct Shelf<'a> {
     pub encoder: GroupEncoder,
 }
 
-impl Shelf<'_> {
+impl Dealer<'_> {
     pub fn write(&mut self, batch: &Batch, place: &Place) -> Result<()> {
         let (Self { table, partitions, salt, segments, gatherers, encoder }, mut rows_before) =
             (self, place.rows_before);
