@@ -1,4 +1,4 @@
-//! What a fuzzer feeds to each parser. None may panic, hang or take much memory, and some have more to prove.
+//! What a fuzzer feeds to each parser and decoder. None may panic, hang or take much memory, and some have more to prove.
 //! They write to the current folder.
 
 mod files;
@@ -20,6 +20,7 @@ pub fn target(name: &str) -> Option<fn(&[u8])> {
         "statements" => statements::of_db2,
         "sysin" => statements::of_zos,
         "remote" => longshore_remote::fuzz,
+        "pages" => longshore_store::fuzz,
         "lines" => |input| {
             let text = String::from_utf8_lossy(input);
             drop((

@@ -27,6 +27,20 @@ pub struct ColumnDictionary {
     pub recipe: Recipe,
 }
 
+impl ColumnDictionary {
+    pub fn store(&self, out: &mut Vec<u8>) {
+        self.recipe.store(out);
+        self.values.iter().for_each(|values| values.store(out));
+    }
+
+    /// Reads one that nothing follows.
+    pub fn restore(cursor: &mut Cursor) -> Option<Self> {
+        let recipe = Recipe::restore(cursor)?;
+        let values = if cursor.0.is_empty() { None } else { Some(Dictionary::restore(cursor)?) };
+        Some(Self { values, recipe })
+    }
+}
+
 /// What the catalog records of a table's current dictionary.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DictionaryInfo {
@@ -96,8 +110,7 @@ impl TableDictionary {
         let (mut bytes, mut sections) = (Vec::new(), Vec::new());
         for index in 0..self.columns.len() {
             let (column, start) = (self.column(index)?, bytes.len());
-            column.recipe.store(&mut bytes);
-            column.values.iter().for_each(|values| values.store(&mut bytes));
+            column.store(&mut bytes);
             sections.push(start..bytes.len());
         }
         file.finish(&file.append(&bytes, sections)?)
@@ -116,16 +129,13 @@ impl TableDictionary {
     pub fn column(&self, index: usize) -> Result<&ColumnDictionary> {
         crate::once(&self.columns[index], || {
             let file = FileReader::open(&self.path)?;
-            file.decode(self.extent(&file, index)?, |cursor: &mut Cursor| {
-                let recipe = Recipe::restore(cursor)?;
-                let values = if cursor.0.is_empty() { None } else { Some(Dictionary::restore(cursor)?) };
-                Some(ColumnDictionary { values, recipe })
-            })
+            file.decode(self.extent(&file, index)?, ColumnDictionary::restore)
         })
     }
 }
 
-fn analyze_column(sample: &[Batch], column: usize, reuse: f64) -> Result<(ColumnDictionary, Variety)> {
+/// The dictionary that suits one column of a sample, and what that has shown of its values.
+pub fn analyze_column(sample: &[Batch], column: usize, reuse: f64) -> Result<(ColumnDictionary, Variety)> {
     let with_values = || sample.iter().filter(|batch| batch.columns[column].null_count() < batch.rows);
     // While types are inferred, batches may disagree; the last has seen the most.
     let Some(ty) = with_values().next_back().map(|batch| batch.types[column]) else {

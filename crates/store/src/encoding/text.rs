@@ -33,6 +33,9 @@ const TRIAL: usize = 192 << 10;
 /// A page tries zstd in full once its recipe does this much worse than it did on the sample.
 const DRIFT: f64 = 1.4;
 
+/// A zstd block takes at least four bytes, and holds at most 128 KB.
+const MOST_INFLATION: usize = 32 << 10;
+
 /// The second stage.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum Finish {
@@ -228,12 +231,14 @@ impl Recipe {
         let (stages, stored) = if total == 0 { (0, &[][..]) } else { (cursor.byte()?, cursor.bytes()?) };
         let mut bytes = Cow::Borrowed(stored);
         if stages & ZSTD != 0 {
-            let mut inflated = Vec::with_capacity(total);
+            let mut inflated = Vec::with_capacity(total.min(stored.len() * MOST_INFLATION));
             DECOMPRESSOR.with_borrow_mut(|context| context.decompress(&mut inflated, stored)).ok()?;
             bytes = inflated.into();
         }
         if stages & FSST != 0 {
-            let table = self.symbols.as_ref()?;
+            // FSST panics at a last escape that escapes nothing.
+            let last_escapes = bytes.iter().rev().take_while(|&&code| code == fsst::ESCAPE_CODE).count();
+            let table = self.symbols.as_ref().filter(|_| last_escapes.is_multiple_of(2))?;
             let planes = table.planes.get_or_init(|| Planes::new(&table.symbols, &table.lengths));
             bytes =
                 expand(Level::best(), planes, &Decompressor::new(&table.symbols, &table.lengths), &bytes, total).into();
