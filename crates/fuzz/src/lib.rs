@@ -1,5 +1,5 @@
 //! What a fuzzer feeds to each parser and decoder. None may panic, hang or take much memory, and some have more to prove.
-//! They write to the current folder.
+//! They write to the current folder, and empty it.
 
 mod files;
 mod statements;
