@@ -8,7 +8,6 @@ command run where they can. A table or an answer that differs from one machine's
 
 from __future__ import annotations
 
-import argparse
 import json
 import os
 import resource
@@ -22,6 +21,7 @@ from functools import partial
 from pathlib import Path
 
 import tpch
+from options import options
 from peers import generated, run_child
 from queries import in_longshore
 from server import timed
@@ -115,13 +115,9 @@ def compare_queries(binary: str, folder: Path, scale: float, runs: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = options(__doc__, runs=5, scale=True)
     parser.add_argument("names", nargs="*", metavar="SUITE", default=["loads", "queries"])
-    parser.add_argument("--bin", required=True, help="the longshore binary")
-    parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--scale", type=float, default=1)
     args = parser.parse_args()
-    CACHE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         for name in args.names:
             {"loads": compare_loads, "queries": compare_queries}[name](args.bin, Path(scratch), args.scale, args.runs)

@@ -8,7 +8,6 @@ whole process. A file that DuckDB does not read back as the table is an error, n
 
 from __future__ import annotations
 
-import argparse
 import os
 import statistics
 import sys
@@ -17,6 +16,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from options import options
 from peers import generated, run_child, synced
 from workloads import CACHE, WORKLOADS, Workload
 
@@ -64,10 +64,8 @@ def compare(w: Workload, kind: str, runs: int, binary: str) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = options(__doc__, runs=3)
     parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=", ".join(w.name for w in WORKLOADS))
-    parser.add_argument("--bin", required=True, help="the longshore binary")
-    parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()
     for w in WORKLOADS:
         if not args.names or w.name in args.names:

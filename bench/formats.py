@@ -9,7 +9,6 @@ converts the first rows from IXF to Parquet, with Longshore and with the package
 
 from __future__ import annotations
 
-import argparse
 import os
 import re
 import shutil
@@ -21,6 +20,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from exports import in_duckdb
+from options import options
 from peers import check, generated, run_child, synced
 from workloads import CACHE, WORKLOADS, Workload
 
@@ -109,10 +109,8 @@ def compare(w: Workload, runs: int, binary: str) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = options(__doc__, runs=5)
     parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=", ".join(w.name for w in WORKLOADS))
-    parser.add_argument("--bin", required=True, help="the longshore binary")
-    parser.add_argument("--runs", type=int, default=5)
     args = parser.parse_args()
     for w in WORKLOADS:
         if not args.names or w.name in args.names:

@@ -8,7 +8,6 @@ runs `longshore integrity` as a whole process, after every table has been made p
 
 from __future__ import annotations
 
-import argparse
 import json
 import statistics
 import subprocess
@@ -16,6 +15,7 @@ import tempfile
 from pathlib import Path
 
 import tpch
+from options import options
 from peers import run_child
 from queries import load
 from server import postgres, timed
@@ -69,12 +69,7 @@ def on_small_tables(binary: str, db: Path, count: int, runs: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--bin", required=True, help="the longshore binary")
-    parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--scale", type=float, default=1)
-    args = parser.parse_args()
-    CACHE.mkdir(parents=True, exist_ok=True)
+    args = options(__doc__, runs=3, scale=True).parse_args()
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         on_tpch(args.bin, Path(scratch), args.scale, args.runs)
         for count in [500, 2000]:

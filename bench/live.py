@@ -8,7 +8,6 @@ shares its cores. Every program is timed as a whole process, but ConnectorX insi
 
 from __future__ import annotations
 
-import argparse
 import os
 import shutil
 import statistics
@@ -19,6 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import tpch
+from options import options
 from peers import generated, run_child
 from server import Postgres, postgres, timed
 from workloads import CACHE, WORKLOADS
@@ -111,13 +111,9 @@ class Cases:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = options(__doc__, runs=3, scale=True)
     parser.add_argument("names", nargs="*", metavar="CASE", default=["read", "write", "odbc", "move", "small"])
-    parser.add_argument("--bin", required=True, help="the longshore binary")
-    parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--scale", type=float, default=1)
     args = parser.parse_args()
-    CACHE.mkdir(parents=True, exist_ok=True)
     with postgres() as server, tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         server.fill(tpch.TABLES, args.scale, keyed=True)
         server.sql(";".join(tpch.ADD_FOREIGN_KEYS))

@@ -8,7 +8,6 @@ is on disk. ODBC is PostgreSQL's driver. A target that does not get every row is
 
 from __future__ import annotations
 
-import argparse
 import os
 import statistics
 import subprocess
@@ -17,6 +16,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from options import options
 from server import Postgres, postgres, timed
 from workloads import CACHE, MACROS
 
@@ -113,15 +113,12 @@ def measure(way: str, work: Work, target: str, rows: int, server: Postgres) -> f
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--bin", required=True, help="the longshore binary")
+    parser = options(__doc__, runs=1)
     parser.add_argument("--rows", nargs="*", type=int, default=[1000, 2_000_000])
     parser.add_argument("--sources", nargs="*", choices=SOURCES, default=list(SOURCES))
     parser.add_argument("--targets", nargs="*", choices=[*ALIASES, *FILES], default=[*ALIASES, *FILES])
-    parser.add_argument("--runs", type=int, default=1)
     args = parser.parse_args()
     os.environ["PATH"] = f"{Path(args.bin).resolve().parent}:{os.environ['PATH']}"
-    CACHE.mkdir(parents=True, exist_ok=True)
     with postgres() as server:
         for rows in args.rows:
             with tempfile.TemporaryDirectory(dir=CACHE) as scratch:

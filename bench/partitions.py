@@ -5,7 +5,6 @@ python partitions.py --bin target/release/longshore [--runs 5]
 
 from __future__ import annotations
 
-import argparse
 import json
 import re
 import shutil
@@ -16,6 +15,7 @@ import time
 from pathlib import Path
 
 import tpch
+from options import options
 from peers import generated, run_child
 from workloads import CACHE
 
@@ -56,11 +56,7 @@ def measure(binary: str, db: Path, partitions: int, clauses: tuple[str, str]) ->
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--bin", required=True, help="the longshore binary")
-    parser.add_argument("--runs", type=int, default=5)
-    args = parser.parse_args()
-    CACHE.mkdir(parents=True, exist_ok=True)
+    args = options(__doc__, runs=5).parse_args()
     rounds: dict[str, list[tuple[dict[str, float], str]]] = {name: [] for name in LAYOUTS}
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         for name, layout in list(LAYOUTS.items()) * args.runs:

@@ -8,7 +8,6 @@ A run whose check query disagrees with the plain load's is an error, not a figur
 
 from __future__ import annotations
 
-import argparse
 import os
 import shlex
 import statistics
@@ -17,6 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from options import options
 from peers import check, generated, run_child, synced
 from workloads import CACHE, WORKLOADS, Workload
 
@@ -59,12 +59,9 @@ def compare(w: Workload, scale: float, paths: list[str], runs: int, binary: str)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = options(__doc__, runs=5, scale=True)
     parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=", ".join(w.name for w in WORKLOADS))
-    parser.add_argument("--bin", required=True, help="the longshore binary")
     parser.add_argument("--only", nargs="*", choices=list(PATHS)[1:], default=list(PATHS)[1:])
-    parser.add_argument("--scale", type=float, default=1)
-    parser.add_argument("--runs", type=int, default=5)
     args = parser.parse_args()
     for w in WORKLOADS:
         if not args.names or w.name in args.names:

@@ -9,7 +9,6 @@ to the last row. An answer of Longshore's that differs from DuckDB's is an error
 
 from __future__ import annotations
 
-import argparse
 import json
 import math
 import re
@@ -24,6 +23,7 @@ from pathlib import Path
 from typing import Any
 
 import tpch
+from options import options
 from peers import generated, run_child
 from workloads import CACHE, WORKLOADS, Workload
 
@@ -125,14 +125,10 @@ def compare(name: str, scale: float, runs: int, binary: str, folder: Path) -> No
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = options(__doc__, runs=5, scale=True)
     parser.add_argument("names", nargs="*", metavar="SUITE", default=["scans", "tpch"])
-    parser.add_argument("--bin", required=True, help="the longshore binary")
-    parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--scale", type=float, default=1)
     parser.add_argument("--keep", type=Path, help="a folder that keeps the loaded tables for the next run")
     args = parser.parse_args()
-    CACHE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         (folder := args.keep or Path(scratch)).mkdir(exist_ok=True)
         for name in args.names:

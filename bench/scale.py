@@ -5,12 +5,12 @@ python scale.py --bin target/release/longshore [SCALE...]
 
 from __future__ import annotations
 
-import argparse
 import tempfile
 import time
 from pathlib import Path
 
 import tpch
+from options import options
 from peers import generated, run_child
 from workloads import CACHE
 
@@ -30,11 +30,9 @@ def measure(binary: str, scale: float, db: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = options(__doc__)
     parser.add_argument("scales", nargs="*", metavar="SCALE", type=float, default=[1, 10])
-    parser.add_argument("--bin", required=True, help="the longshore binary")
     args = parser.parse_args()
-    CACHE.mkdir(parents=True, exist_ok=True)
     for scale in args.scales:
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             measure(args.bin, scale, Path(scratch) / "db")

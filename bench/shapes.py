@@ -8,7 +8,6 @@ processes, and DuckDB inside one. A count that differs between them is an error,
 
 from __future__ import annotations
 
-import argparse
 import random
 import statistics
 import subprocess
@@ -18,6 +17,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from options import options
 from server import timed
 from workloads import CACHE
 
@@ -106,12 +106,9 @@ def theirs(shape: Shape, lots: list[list[Path]], out: Path) -> tuple[float, int]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = options(__doc__, runs=3)
     parser.add_argument("names", nargs="*", metavar="SHAPE", default=list(SHAPES))
-    parser.add_argument("--bin", required=True, help="the longshore binary")
-    parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()
-    CACHE.mkdir(parents=True, exist_ok=True)
     print(f"{'':18}{'longshore':>10}{'duckdb':>10}")
     for name in args.names:
         shape = SHAPES[name]

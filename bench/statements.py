@@ -5,7 +5,6 @@ python statements.py --bin target/release/longshore [--runs 5]
 
 from __future__ import annotations
 
-import argparse
 import json
 import statistics
 import subprocess
@@ -13,6 +12,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+from options import options
 from peers import generated
 from server import timed
 from workloads import CACHE, WORKLOADS
@@ -22,10 +22,7 @@ CALLS = 100
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--bin", required=True, help="the longshore binary")
-    parser.add_argument("--runs", type=int, default=5)
-    args = parser.parse_args()
+    args = options(__doc__, runs=5).parse_args()
     source = generated(LINEITEM, 1)
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         file = Path(scratch) / "t.del"
