@@ -185,7 +185,7 @@ impl Session<'_> {
     }
 
     pub fn forget_loads(&self, id: &str) -> Sql<()> {
-        self.0.execute("DELETE FROM loads WHERE table_id = ?", [id]).map(drop)
+        self.run("DELETE FROM loads WHERE table_id = ?", [id])
     }
 
     pub fn remove_table(&self, id: &str) -> Sql<()> {
