@@ -6,17 +6,13 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use longshore_core::{Reject, Result};
+use longshore_core::{Origin, Reject, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::reasons::{EXAMPLES, REASONS_HEADER, RejectText};
 use crate::staged::{StagedFile, is_special};
-
-const REASONS_HEADER: &str = "record,input,line,column,value,reason\n";
-/// How many rejects are remembered for a summary.
-const EXAMPLES: usize = 5;
-/// A message shows this many characters of a value.
-const SHOWN: usize = 60;
 
 /// The files that hold a load's rejects.
 #[derive(Clone, Debug)]
@@ -113,23 +109,25 @@ impl RejectFiles {
 
     /// Keeps some rejects.
     pub fn keep(&mut self, rejects: &[Reject]) -> Result<()> {
-        let mut reasons = Vec::new();
-        for reject in rejects {
-            let preamble = &reject.origin.preamble;
-            let position =
-                self.records.iter().position(|(known, _)| known[0] == *preamble).unwrap_or(self.records.len());
-            if position == self.records.len() {
-                let mut file = self.next_file()?;
-                file.write(preamble)?;
-                self.records.push(([preamble.clone(), reject.origin.epilogue.into()], file));
-            }
-            self.records[position].1.write(&reject.bytes)?;
-            write_reason(reject, &mut reasons);
-            if self.examples.len() < EXAMPLES {
-                self.examples.push(describe_reject(reject));
-            }
+        rejects.chunk_by(|a, b| Arc::ptr_eq(&a.origin, &b.origin)).try_for_each(|alike| {
+            let mut text = RejectText::default();
+            alike.iter().for_each(|reject| text.push(reject));
+            self.keep_text(text)
+        })
+    }
+
+    /// The same for rejects that are spelled out already.
+    pub fn keep_text(&mut self, RejectText { origin, records, reasons, examples }: RejectText) -> Result<()> {
+        let Some(Origin { preamble, epilogue, .. }) = origin.as_deref() else { return Ok(()) };
+        let position = self.records.iter().position(|(known, _)| known[0] == *preamble).unwrap_or(self.records.len());
+        if position == self.records.len() {
+            let mut file = self.next_file()?;
+            file.write(preamble)?;
+            self.records.push(([preamble.clone(), epilogue.to_vec()], file));
         }
-        if self.reasons.is_none() && !rejects.is_empty() {
+        self.records[position].1.write(&records)?;
+        self.examples.extend(examples.into_iter().take(EXAMPLES.saturating_sub(self.examples.len())));
+        if self.reasons.is_none() {
             let file = StagedFile::create(self.sibling("reasons.csv"))?;
             self.reasons.insert(file).write(REASONS_HEADER.as_bytes())?;
         }
@@ -155,50 +153,4 @@ impl RejectFiles {
     pub fn examples(&self) -> &[String] {
         &self.examples
     }
-}
-
-fn write_reason(reject: &Reject, out: &mut Vec<u8>) {
-    let (record, line) = (reject.record.to_string(), reject.line.map(|line| line.to_string()));
-    let cells = [
-        Some(&record),
-        Some(&reject.origin.name),
-        line.as_ref(),
-        reject.column.as_ref(),
-        reject.value.as_ref(),
-        Some(&reject.reason),
-    ];
-    for cell in cells {
-        match cell {
-            Some(text)
-                if text.is_empty()
-                    || text.bytes().fold(false, |any, byte| any | matches!(byte, b',' | b'"' | b'\n' | b'\r')) =>
-            {
-                out.push(b'"');
-                for piece in text.split_inclusive('"') {
-                    out.extend_from_slice(piece.as_bytes());
-                    out.extend(piece.ends_with('"').then_some(b'"'));
-                }
-                out.push(b'"');
-            }
-            Some(text) => out.extend_from_slice(text.as_bytes()),
-            None => {}
-        }
-        out.push(b',');
-    }
-    out.pop();
-    out.push(b'\n');
-}
-
-/// A value for a message: in quotes, shortened, and escaped so that it cannot act on a terminal.
-pub fn excerpt(value: &str) -> String {
-    let shown: String = value.chars().take(SHOWN).collect();
-    format!("{shown:?}{}", if shown.len() < value.len() { "…" } else { "" })
-}
-
-/// One line that names a reject's record, column, value and reason.
-fn describe_reject(reject: &Reject) -> String {
-    let line = reject.line.map(|line| format!(" ({}, line {line})", reject.origin.name)).unwrap_or_default();
-    let column = reject.column.as_ref().map(|column| format!(", column {column}")).unwrap_or_default();
-    let value = reject.value.as_ref().map(|value| format!(", value {}", excerpt(value)));
-    format!("record {}{line}{column}{}: {}", reject.record, value.unwrap_or_default(), reject.reason)
 }

@@ -13,7 +13,7 @@ fn the_earlier_row_stays_and_the_duplicate_is_kept_as_the_input_had_it() {
     assert!(
         scratch
             .read("bad.reasons.csv")
-            .contains("4,in.csv,,\"a, b\",\"1, y\",\"duplicate of an earlier row under PRIMARY KEY (a, b)")
+            .contains("4,in.csv,,\"a, b\",\"1, y\",\"repeats an earlier row's PRIMARY KEY (a, b)")
     );
 }
 

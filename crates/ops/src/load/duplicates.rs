@@ -1,38 +1,92 @@
 //! The DELETE phase: keeping the rows that a key check removed, in the form of the input or in an exception table.
 
-use longshore_core::{Phase, Progress, Reject, Result, Table, parallel};
+use std::sync::Arc;
+
+use longshore_core::{Batch, Key, Origin, Phase, Progress, Reject, Result, Strings, Table, parallel};
 use longshore_formats::LoadSource;
-use longshore_formats::intake::Intake;
 use longshore_formats::text::{Conventions, Printer};
+use longshore_pipeline::RejectText;
 use longshore_store::{Budget, Checked, Duplicates, Loading, RowGroup};
 
+use super::Checking;
+use super::rejects::Rejects;
 use crate::batches::shown;
 use crate::generate::without_generated;
 use crate::integrity::exceptions;
 
-/// Keeps the duplicates as rejects. `table` is the position of theirs among those that the source feeds.
-pub fn keep(
-    checked: &Checked,
-    source: &LoadSource,
-    table: usize,
-    keep: &mut (dyn FnMut(&[Reject]) -> Result<()> + Send),
-    threads: usize,
-    progress: &Progress,
-) -> Result<()> {
-    progress.begin(Phase::Delete);
-    progress.set(0, Some(checked.duplicate_count()));
-    let groups = checked.groups_with_duplicates()?;
-    let in_order = |groups: &[RowGroup]| {
-        let mut rejects = Vec::new();
-        for group in groups {
-            add_rejects(&checked.duplicates(group)?, &checked.table, source, source.intakes(table), &mut rejects);
+/// The duplicates of a load, on their way to its rejects.
+pub struct Removed<'a> {
+    pub checked: &'a Checked<'a>,
+    pub source: &'a LoadSource,
+    /// The position of their table among those that the source feeds.
+    pub table: usize,
+}
+
+impl Removed<'_> {
+    pub fn keep(&self, rejects: &mut Rejects, checking: Checking, threads: usize, progress: &Progress) -> Result<()> {
+        progress.begin(Phase::Delete);
+        progress.set(0, Some(self.checked.duplicate_count()));
+        let groups = self.checked.groups_with_duplicates()?;
+        let batches = Vec::from_iter(groups.chunk_by(RowGroup::may_share_batch));
+        if checking == Checking::Rejecting {
+            let list = |at: usize| self.gather(batches[at], progress, |all: &mut Vec<_>, own| all.push(own.clone()));
+            parallel::in_order(threads, batches.len(), list, |all| rejects.keep(&all))
+        } else {
+            let spell = |at: usize| self.gather(batches[at], progress, RejectText::push);
+            parallel::in_order(threads, batches.len(), spell, |text| rejects.keep_removed(text))
         }
-        rejects.sort_unstable_by_key(|reject| reject.record);
-        Ok(rejects)
-    };
-    let batches = Vec::from_iter(groups.chunk_by(RowGroup::may_share_batch));
-    let take = |rejects: Vec<Reject>| keep(&rejects).map(|()| progress.advance(rejects.len() as u64));
-    parallel::in_order(threads, batches.len(), |index| in_order(batches[index]), take)
+    }
+
+    /// Adds the duplicates of one batch to a collection, in the order of their records. There may be millions, so
+    /// each key has one reject that is filled anew for each.
+    fn gather<C: Default>(&self, groups: &[RowGroup], progress: &Progress, add: fn(&mut C, &Reject)) -> Result<C> {
+        let (table, mut lots, mut order) = (&self.checked.table, Vec::new(), Vec::new());
+        for (at, group) in groups.iter().enumerate() {
+            let Duplicates { batch, causes } = self.checked.duplicates(group)?;
+            let given = without_generated(&batch, self.source.intakes(self.table));
+            let (records, origin) = self.source.records_of(&given, table);
+            let of_key = |key| (blank_reject(table, key, &origin), printed(&batch, key));
+            lots.push((records, Vec::from_iter(table.keys.iter().map(of_key))));
+            order.extend(causes.into_iter().enumerate().map(|(row, (record, key))| (record, at, row, key)));
+        }
+        order.sort_unstable_by_key(|&(record, ..)| record);
+        progress.advance(order.len() as u64);
+        let mut all = C::default();
+        for (record, at, row, key) in order {
+            let (records, keys) = &mut lots[at];
+            let (reject, values) = &mut keys[key];
+            reject.record = record;
+            records.get(row).clone_into(&mut reject.bytes);
+            let value = reject.value.get_or_insert_default();
+            value.clear();
+            for (position, texts) in values.iter().enumerate() {
+                value.push_str(if position > 0 { ", " } else { "" });
+                value.push_str(str::from_utf8(texts.get(row)).unwrap_or_default());
+            }
+            add(&mut all, reject);
+        }
+        Ok(all)
+    }
+}
+
+fn blank_reject(table: &Table, key: &Key, origin: &Arc<Origin>) -> Reject {
+    let names = Vec::from_iter(key.columns.iter().map(|&column| table.columns[column].name.spelling()));
+    Reject {
+        record: 0,
+        origin: origin.clone(),
+        line: None,
+        column: Some(names.join(", ")),
+        value: None,
+        reason: format!("repeats an earlier row's {}", table.key_definition(key)),
+        code: "SQL0803N",
+        bytes: Vec::new(),
+    }
+}
+
+/// The text of each column of a key.
+fn printed(batch: &Batch, key: &Key) -> Vec<Strings> {
+    let print = |&column: &usize| Printer::new(batch.types[column], &batch.columns[column], &Conventions::PLAIN).all();
+    key.columns.iter().map(print).collect()
 }
 
 /// Moves the duplicates to an exception table. Db2 names an index by its number.
@@ -64,44 +118,4 @@ pub fn first_duplicate(checked: &Checked) -> Result<Option<String>> {
             table.key_definition(key)
         )
     }))
-}
-
-fn add_rejects(
-    Duplicates { batch, causes }: &Duplicates,
-    table: &Table,
-    source: &LoadSource,
-    intakes: &[Intake],
-    rejects: &mut Vec<Reject>,
-) {
-    let ((records, origin), conventions) =
-        (source.records_of(&without_generated(batch, intakes), table), Conventions::PLAIN);
-    let describe = |key: &longshore_core::Key| {
-        let printers: Vec<_> = key
-            .columns
-            .iter()
-            .map(|&column| Printer::new(batch.types[column], &batch.columns[column], &conventions))
-            .collect();
-        let names: Vec<_> = key.columns.iter().map(|&column| table.columns[column].name.spelling()).collect();
-        (
-            printers,
-            names.join(", "),
-            format!("duplicate of an earlier row under {}; change its key or leave it out", table.key_definition(key)),
-        )
-    };
-    let keys: Vec<_> = table.keys.iter().map(describe).collect();
-    let reject = |(row, &(record, key)): (usize, &(u64, usize))| {
-        let ((printers, names, reason), bytes) = (&keys[key], records.get(row).to_vec());
-        let value = printers.iter().filter_map(|printer| printer.text(row)).reduce(|all, text| all + ", " + &text);
-        Reject {
-            record,
-            origin: origin.clone(),
-            line: None,
-            column: Some(names.clone()),
-            value: Some(value.unwrap_or_default()),
-            reason: reason.clone(),
-            code: "SQL0803N",
-            bytes,
-        }
-    };
-    rejects.extend(causes.iter().enumerate().map(reject));
 }

@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::time::SystemTime;
 
-use longshore_core::{ColumnType, Error, Reject, Result};
+use longshore_core::{ColumnType, Error, Origin, Reject, Result};
 use longshore_formats::LoadSource;
 use longshore_formats::input::Location;
 use longshore_formats::text::now_as;
-use longshore_pipeline::{Counts, RejectFiles, SavedRejects, is_same_file};
+use longshore_pipeline::{Counts, RejectFiles, RejectText, SavedRejects, is_same_file};
 
 use super::{Destination, DictionaryOption, LoadRequest, OnRejects, RejectLimit};
 use crate::generate::OUT_OF_RANGE;
@@ -97,11 +97,20 @@ impl Rejects {
         self.files.restore(saved, folder)
     }
 
-    /// Keeps records that count toward no limit.
-    pub fn keep_unlimited(&mut self, rejects: &[Reject]) -> Result<()> {
-        if self.rewrites_as_csv && rejects.first().is_some_and(|reject| reject.origin.name.is_empty()) {
+    fn choose_extension(&mut self, origin: Option<&Origin>) {
+        if self.rewrites_as_csv && origin.is_some_and(|origin| origin.name.is_empty()) {
             self.files.prefer_extension("csv");
         }
+    }
+
+    /// Keeps rows that were loaded and then removed. They count toward no limit, and nobody is told of each.
+    pub fn keep_removed(&mut self, text: RejectText) -> Result<()> {
+        self.choose_extension(text.origin());
+        self.files.keep_text(text)
+    }
+
+    fn keep_unlimited(&mut self, rejects: &[Reject]) -> Result<()> {
+        self.choose_extension(rejects.first().map(|reject| &*reject.origin));
         self.on_rejects.iter().try_for_each(|tell| tell(rejects)).and_then(|()| self.files.keep(rejects))
     }
 

@@ -12,7 +12,7 @@ use longshore_store::{Checked, Database, DictionaryChoice, Load, Loading, Restar
 use super::rejects::Rejects;
 use super::replay::Replay;
 use super::restart::Points;
-use super::{Checking, DictionaryOption, Job, LoadReport, TableReport, duplicates};
+use super::{DictionaryOption, Job, LoadReport, TableReport, duplicates};
 use crate::export::copy_loaded;
 use crate::generate::Generators;
 use crate::integrity::exceptions;
@@ -110,16 +110,8 @@ impl Job<'_> {
                     excepted = Some(duplicates::except(&checked, exception, self.budget, self.progress)?)
                 }
                 None if checked.duplicate_count() > 0 => {
-                    let keep =
-                        if request.checking == Checking::Rejecting { Rejects::keep } else { Rejects::keep_unlimited };
-                    duplicates::keep(
-                        &checked,
-                        source,
-                        index,
-                        &mut |rejects| keep(&mut self.rejects, rejects),
-                        threads,
-                        self.progress,
-                    )?;
+                    let removed = duplicates::Removed { checked: &checked, source, table: index };
+                    removed.keep(&mut self.rejects, request.checking, threads, self.progress)?;
                 }
                 None => {}
             }

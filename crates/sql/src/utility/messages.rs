@@ -36,7 +36,6 @@ fn of_reject(reject: &Reject, columns: &[Column], is_import: bool) -> String {
     );
     let position = Name::from_catalog(name).find_in(columns.iter().map(|column| &column.name));
     match (code.ends_with('N'), position) {
-        (true, _) if *code == "SQL0803N" && !is_import => String::new(),
         (true, _) => {
             line(code, format_args!("{name}{value}: {reason}."))
                 + &line(
