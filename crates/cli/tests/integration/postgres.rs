@@ -288,3 +288,11 @@ fn a_table_is_replaced_from_itself_and_no_other_loses_a_row() {
     replace(&server.url(), "t", "SELECT * FROM t").exits(4).says("\"c\"");
     assert_eq!(server.sql("SELECT count(*), (TABLE c) FROM t"), "7|2\n");
 }
+
+#[test]
+fn a_query_cannot_take_rows_out_of_its_source() {
+    let (server, scratch) = (Postgres::with("CREATE TABLE queue AS SELECT 1 AS n"), Scratch::new());
+    let taking = "WITH taken AS (DELETE FROM queue RETURNING n) SELECT * FROM taken";
+    scratch.pull(&server.url(), taking, &["--parallel", "1"]).exits(4).says("read-only");
+    assert_eq!(server.sql("SELECT n FROM queue"), "1\n");
+}

@@ -18,7 +18,8 @@ use crate::{Dialect, Field, Server};
 
 /// There are so many ranges for each connection, so that uneven ones even out.
 const RANGES_PER_STREAM: u64 = 4;
-const SHARED: &str = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY";
+/// Rows that a query deleted as it gave them would be lost if the load then failed.
+const READ_ONLY: &str = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY";
 
 /// Whether any of some backends has a lock on a table, or on a partition or a parent of it.
 const LOCKED: &str = "
@@ -90,7 +91,7 @@ pub(crate) fn expected_rows(connection: &mut dyn Connection, table: &str) -> Opt
 /// Has a PostgreSQL transaction take its snapshot and a query's locks now, before the target is touched.
 fn enlist(connection: &mut dyn Connection, query: &str, has_snapshot: bool) -> Result<()> {
     if !has_snapshot {
-        connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")?;
+        connection.execute(READ_ONLY)?;
     }
     let backend = connection.value("SELECT pg_catalog.pg_backend_pid()", &[])?;
     READERS.lock().extend(backend);
@@ -104,7 +105,7 @@ pub(crate) fn is_being_read(connection: &mut dyn Connection, table: &str) -> Res
 }
 
 fn enter_snapshot(connection: &mut dyn Connection, id: &str) -> Result<()> {
-    connection.execute(&format!("{SHARED}; SET TRANSACTION SNAPSHOT '{}'", id.replace('\'', "")))
+    connection.execute(&format!("{READ_ONLY}; SET TRANSACTION SNAPSHOT '{}'", id.replace('\'', "")))
 }
 
 impl Server {
@@ -138,7 +139,7 @@ impl Server {
             match &snapshot {
                 Some(id) => enter_snapshot(&mut *connection, id)?,
                 None if shares && self.dialect == Dialect::Postgres => {
-                    connection.execute(SHARED)?;
+                    connection.execute(READ_ONLY)?;
                     snapshot = connection.value("SELECT pg_catalog.pg_export_snapshot()", &[])?;
                 }
                 None => {}
@@ -233,8 +234,9 @@ fn start(
             let read = |Range { query, bounds }| {
                 connection.read(&(query + ending), &Vec::from_iter(bounds.iter().map(String::as_str)), fields, deliver)
             };
+            // Where a transaction cannot be read-only, this undoes what a query has changed.
             let outcome =
-                std::iter::from_fn(|| ranges.lock().next()).try_for_each(read).and_then(|()| connection.end(true));
+                std::iter::from_fn(|| ranges.lock().next()).try_for_each(read).and_then(|()| connection.end(false));
             let outcome = outcome
                 .map(|()| server.give(connection))
                 .map_err(|error| error.within(format_args!("cannot read {}", server.address)));
