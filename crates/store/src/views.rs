@@ -13,6 +13,9 @@ pub struct View {
     pub name: TableName,
     /// The names of its columns.
     pub columns: Vec<Name>,
+    /// What the query called those when the view was made, if a `*` in it may come to mean others.
+    #[serde(default)]
+    pub sources: Vec<String>,
     /// The query.
     pub sql: String,
     /// The schema of the names in that which have none.

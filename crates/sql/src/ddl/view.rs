@@ -18,7 +18,7 @@ fn parse(mut words: Words, session: &Session) -> Result<View> {
     words.expect("AS")?;
     let sql = words.items(OPTIONS).sql();
     words.skip_rest()?;
-    let mut view = View { name, columns: Vec::new(), sql, default_schema: session.schema.clone() };
+    let mut view = View { name, columns: Vec::new(), sources: Vec::new(), sql, default_schema: session.schema.clone() };
     let headings = Relations::new(session)?.try_view(&view)?;
     view.columns =
         if named.is_empty() { headings.iter().map(|heading| Name::from_label(heading)).collect() } else { named };
@@ -28,6 +28,7 @@ fn parse(mut words: Words, session: &Session) -> Result<View> {
         None if columns.len() != headings.len() => {
             Err(Error::refused(format!("{} columns are named, and the query has {}", columns.len(), headings.len())))
         }
+        None if view.sql.contains('*') => Ok(View { sources: headings, ..view }),
         None => Ok(view),
     }
 }

@@ -130,15 +130,17 @@ impl<'a> Relations<'a> {
         if view.columns.is_empty() {
             return Ok((plan, headings));
         }
-        if headings.len() < view.columns.len() {
-            return Err(Error::refused(format!("its query has fewer than {} columns", view.columns.len())));
-        }
-        let columns = plan.schema().columns().into_iter().zip(&view.columns);
-        let renamed = columns.map(|(column, name)| Expr::Column(column).alias(name.identity()));
-        Ok((
-            LogicalPlanBuilder::from(plan).project(renamed).and_then(LogicalPlanBuilder::build).map_err(failure)?,
-            headings,
-        ))
+        let mut unused = Vec::from_iter(headings.iter().zip(plan.schema().columns()));
+        let renamed = |(at, name): (usize, &Name)| {
+            let is_source = |heading: &str| view.sources.get(at).is_none_or(|own| own.eq_ignore_ascii_case(heading));
+            let Some(found) = unused.iter().position(|(heading, _)| is_source(heading)) else {
+                return Err(Error::refused(format!("its query no longer gives the column {name}; create it again")));
+            };
+            Ok(Expr::Column(unused.remove(found).1).alias(name.identity()))
+        };
+        let items = view.columns.iter().enumerate().map(renamed).collect::<Result<Vec<_>>>()?;
+        let plan = LogicalPlanBuilder::from(plan).project(items).and_then(LogicalPlanBuilder::build);
+        Ok((plan.map_err(failure)?, headings))
     }
 
     /// Tries a new view's query, and returns its headings.
