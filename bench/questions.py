@@ -155,8 +155,10 @@ def window(scope: Scope, kind: str) -> str:
 
 def subquery(scope: Scope, kind: str, depth: int) -> str:
     inner = [next(ALIASES)]
-    where = choice([link(inner, scope), f"{link(inner, scope)} AND {comparison(inner)}", comparison(inner)])
-    return f"(SELECT {aggregate(inner, kind)} FROM {relation(depth)} {inner[0]} WHERE {where})"
+    linked, free = link(inner, scope), comparison(inner + scope)
+    rows = f"FROM {relation(depth)} {inner[0]} WHERE {choice([linked, f'{linked} AND {free}', free])}"
+    first = f"SELECT {value(inner + scope, kind)} {rows} {ordering(1)} LIMIT 1"
+    return f"({first if random() < 0.2 else f'SELECT {aggregate(inner, kind)} {rows}'})"
 
 
 def condition(scope: Scope, depth: int) -> str:
@@ -171,6 +173,9 @@ def condition(scope: Scope, depth: int) -> str:
         [
             f"{maybe('NOT')} EXISTS (SELECT 1 {rows} {linked} {maybe('AND ' + comparison(inner + scope))})",
             f"{one} {maybe('NOT')} IN ({picked} {choice([comparison(inner), linked])})",
+            f"{one} {maybe('NOT')} IN (SELECT {aggregate(inner, kind)} {rows} {linked} GROUP BY {column(inner)})",
+            f"{one} {maybe('NOT')} IN ({picked} {comparison(inner + scope)} {ordering(1)} {limit()})",
+            f"EXISTS (SELECT 1 {rows} {condition(inner + scope, depth - 1)})",
             f"{one} {choice('<=>')} {choice(['ALL', 'ANY'])} ({picked} {comparison(inner)})",
             f"{one} {choice('<=>')} {subquery(scope, kind, depth - 1)}",
         ]

@@ -43,4 +43,4 @@ macro_rules! scripts {
     )*};
 }
 
-scripts!(catalog, constraints, db2, edits, select, views);
+scripts!(answers, catalog, constraints, db2, edits, select, subqueries, views);

@@ -207,9 +207,9 @@ pub fn failure(error: DataFusionError) -> Error {
             "the query needs more than --memory allows: {}",
             detail.lines().next().unwrap_or_default()
         )),
-        DataFusionError::NotImplemented(what) if what.contains("<subquery>") => Error::refused(
-            "a subquery that gives a value can refer to the columns outside it only by equalities, and ALL and ANY stand only in conditions",
-        ),
+        DataFusionError::NotImplemented(what) if what.contains("<subquery>") => {
+            Error::refused("a subquery with ALL or ANY can stand only in WHERE, HAVING or ON")
+        }
         root @ DataFusionError::SchemaError(..) => Error::refused(root.message()).coded(("SQL0206N", "42703")),
         root => Error::refused(root.message()),
     }

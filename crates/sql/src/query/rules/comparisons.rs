@@ -21,7 +21,8 @@ use longshore_core::ColumnType;
 use longshore_core::decfloat::{self, DecFloat};
 use longshore_formats::text::{Conventions, Printer, read_value};
 
-use super::numbers;
+use super::correlation::SOLE;
+use super::{moments, numbers};
 use crate::query::arrays::{as_type, external, for_planner, type_for, type_of};
 
 pub const NORMALIZE: &str = "normalize_decfloat";
@@ -130,9 +131,15 @@ pub fn normalizer(ty: DataType) -> ScalarUDF {
     create_udf(NORMALIZE, vec![ty.clone()], ty, Volatility::Immutable, Arc::new(normalize))
 }
 
+/// Gives operands that must share a type the one that loses nothing, where DataFusion would choose another.
+fn unify(operands: &mut [&mut Expr], schema: &DFSchema) -> Result<()> {
+    numbers::prefer_floats(operands, schema).and_then(|()| moments::prefer_timestamps(operands, schema))
+}
+
 /// Brings the operands of a comparison to one form.
 fn align(mut operands: Vec<&mut Expr>, schema: &DFSchema) -> Result<()> {
     numbers::align(&mut operands, schema)?;
+    moments::prefer_timestamps(&mut operands, schema)?;
     let types: Vec<_> = operands.iter().map(|operand| type_in(operand, schema)).collect();
     let of_columns =
         operands.iter().zip(&types).filter(|(operand, _)| constant_text(operand).is_none()).filter_map(|(_, ty)| *ty);
@@ -184,7 +191,7 @@ pub fn rewrite(mut expression: Expr, schema: &DFSchema) -> Result<Expr> {
                 .map(|(_, then)| &mut **then)
                 .chain(case.else_expr.as_deref_mut())
                 .collect();
-            numbers::prefer_floats(&mut results, schema)?;
+            unify(&mut results, schema)?;
             if let Some(ty) = results.iter().find_map(|result| type_in(result, schema).filter(|&ty| is_opaque(ty))) {
                 return unsupported(ty, &"the result of a CASE");
             }
@@ -218,7 +225,15 @@ pub fn rewrite(mut expression: Expr, schema: &DFSchema) -> Result<Expr> {
         Expr::ScalarFunction(call) if call.name() == "current_time" => {
             return expression.cast_to(&ColumnType::Time.arrow(), schema);
         }
-        Expr::ScalarFunction(call) if call.name() == NORMALIZE => {}
+        Expr::ScalarFunction(call) if [NORMALIZE, SOLE.name].contains(&call.name()) => {}
+        Expr::WindowFunction(call)
+            if !call.params.args.iter().any(|argument| type_in(argument, schema).is_some_and(is_opaque)) =>
+        {
+            let ordered = call.params.order_by.iter_mut().map(|key| &mut key.expr);
+            for key in call.params.partition_by.iter_mut().chain(ordered) {
+                *key = normalized(std::mem::take(key), schema);
+            }
+        }
         Expr::Alias(_) | Expr::IsNull(_) | Expr::IsNotNull(_) => {}
         other => {
             let subquery = if let Expr::InSubquery(test) = &*other {
@@ -233,10 +248,8 @@ pub fn rewrite(mut expression: Expr, schema: &DFSchema) -> Result<Expr> {
             })?;
             opaque.map_or(Ok(()), |ty| unsupported(ty, &other.human_display()))?;
             match other {
-                Expr::BinaryExpr(binary) => numbers::prefer_floats(&mut [&mut binary.left, &mut binary.right], schema)?,
-                Expr::ScalarFunction(call) => {
-                    numbers::prefer_floats(&mut call.args.iter_mut().collect::<Vec<_>>(), schema)?
-                }
+                Expr::BinaryExpr(binary) => unify(&mut [&mut binary.left, &mut binary.right], schema)?,
+                Expr::ScalarFunction(call) => unify(&mut call.args.iter_mut().collect::<Vec<_>>(), schema)?,
                 Expr::InSubquery(test) => {
                     numbers::refuse_mix(type_in(&test.expr, schema).into_iter().chain(subquery), "IN with a subquery")?
                 }

@@ -6,12 +6,14 @@ use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::error::Result;
 use datafusion::functions_aggregate::expr_fn::count;
 use datafusion::logical_expr::expr::{Exists, InSubquery};
-use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
     BinaryExpr, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Operator, exists, ident, lit, scalar_subquery,
     when,
 };
+
+use super::correlation::outer_columns;
+use super::map_named;
 
 /// A name that no column outside has.
 const MEMBER: &str = "\tmember";
@@ -39,12 +41,8 @@ pub fn spell_out(plan: LogicalPlan) -> Result<LogicalPlan> {
         LogicalPlan::Join(_) => Use::Truth,
         _ => Use::Result,
     };
-    let (schema, names) = (merge_schema(&plan.inputs()), NamePreserver::new(&plan));
-    let whole = |expression: Expr| {
-        let name = names.save(&expression);
-        Ok(rewrite(expression, usage, &schema)?.update_data(|expression| name.restore(expression)))
-    };
-    Ok(plan.map_expressions(whole)?.data)
+    let schema = merge_schema(&plan.inputs());
+    map_named(plan, |expression| Ok(rewrite(expression, usage, &schema)?.data))
 }
 
 fn rewrite(expression: Expr, usage: Use, schema: &DFSchema) -> Result<Transformed<Expr>> {
@@ -79,7 +77,7 @@ fn can_be_unknown(InSubquery { expr, subquery, .. }: &InSubquery, schema: &DFSch
 fn is_right(test: &InSubquery, usage: Use, schema: &DFSchema) -> Result<bool> {
     // Several columns are refused later.
     Ok(test.subquery.subquery.schema().fields().len() != 1
-        || test.subquery.outer_ref_columns.is_empty()
+        || outer_columns(&test.subquery.subquery)?.is_empty()
             && match usage {
                 Use::Whole => true,
                 Use::Truth if !test.negated => true,
@@ -102,7 +100,7 @@ fn with_exists(test: &InSubquery, usage: Use, schema: &DFSchema) -> Result<Expr>
     let any = |condition: Expr| {
         let members =
             LogicalPlanBuilder::from(subquery.subquery.clone()).project([Expr::Column(first.clone()).alias(MEMBER)])?;
-        let is_alone = subquery.outer_ref_columns.is_empty() && !condition.contains_outer();
+        let is_alone = outer_columns(&subquery.subquery)?.is_empty() && !condition.contains_outer();
         let found = members.filter(condition)?;
         has_rows(if is_alone { found.limit(0, Some(1))? } else { found }, usage)
     };

@@ -1,13 +1,20 @@
 //! Where DataFusion would give another value than Db2, or a wrong one, these rules change the plan first.
 
 mod arithmetic;
+mod casts;
 mod comparisons;
+mod correlation;
 mod durations;
+mod function;
+mod keys;
 mod membership;
+mod moments;
+mod multisets;
 mod numbers;
-mod outer;
 mod partitions;
+mod patterns;
 mod pushdown;
+mod shortcuts;
 mod sorts;
 
 use std::sync::Arc;
@@ -20,7 +27,7 @@ use datafusion::error::Result;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
-use datafusion::logical_expr::{Expr, LogicalPlan, ScalarUDF};
+use datafusion::logical_expr::{Expr, LogicalPlan, Projection, ScalarUDF};
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::optimizer::analyzer::resolve_grouping_function::ResolveGroupingFunction;
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
@@ -34,21 +41,24 @@ pub fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     let rules: Vec<Arc<dyn AnalyzerRule + Send + Sync>> = vec![
         Arc::new(PartitionNumber::default()),
         Arc::new(ResolveGroupingFunction::new()),
-        Arc::new(Rewrite { name: "unknown_membership", plan: membership::spell_out, expression: |part, _| Ok(part) }),
-        Arc::new(Rewrite {
-            name: "exact_comparisons",
-            plan: comparisons::rewrite_plan,
-            expression: comparisons::rewrite,
-        }),
-        Arc::new(Rewrite { name: "wide_sums", plan: Ok, expression: arithmetic::widen_sums }),
-        Arc::new(outer::OuterTypes),
+        Arc::new(Rewrite { name: "sets", plan: rewrite_sets, expression: |part, _| Ok(part) }),
+        Arc::new(correlation::Correlation),
+        Arc::new(Rewrite { name: "exact_operands", plan: comparisons::rewrite_plan, expression: before_coercion }),
+        Arc::new(correlation::OuterTypes),
         Arc::new(TypeCoercion::new()),
-        Arc::new(Rewrite { name: "checked_arithmetic", plan: Ok, expression: arithmetic::check_overflow }),
+        Arc::new(Rewrite { name: "exact_results", plan: keys::rewrite, expression: after_coercion }),
     ];
-    builder
-        .scalar_functions()
-        .get_or_insert_default()
-        .extend([durations::duration(), PartitionNumber::default().into()].map(Arc::new));
+    let own = [
+        function::OPAQUE,
+        casts::TEXT_OF,
+        casts::REAL_OF,
+        correlation::SOLE,
+        moments::START_OF,
+        patterns::LIKE_PATTERN,
+    ];
+    let functions =
+        own.map(ScalarUDF::from).into_iter().chain([durations::duration(), PartitionNumber::default().into()]);
+    builder.scalar_functions().get_or_insert_default().extend(functions.map(Arc::new));
     builder.expr_planners().get_or_insert_default().push(Arc::new(comparisons::OpaqueComparisons));
     let mut physical = PhysicalOptimizer::new().rules;
     // Scans have taken their filters by now, so only those of run time are left to pass down.
@@ -59,6 +69,37 @@ pub fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
         .with_analyzer_rules(rules)
         .with_physical_optimizer_rules(physical)
         .with_type_planner(Arc::new(comparisons::MicrosecondTimestamps))
+}
+
+fn rewrite_sets(plan: LogicalPlan) -> Result<LogicalPlan> {
+    membership::spell_out(multisets::count_copies(plan)?)
+}
+
+fn before_coercion(expression: Expr, schema: &DFSchema) -> Result<Expr> {
+    let mut expression = comparisons::rewrite(expression, schema)?;
+    patterns::rewrite(&mut expression)?;
+    moments::rewrite(&mut expression, schema)?;
+    numbers::round_exactly(&mut expression, schema)?;
+    arithmetic::widen_sums(expression, schema)
+}
+
+fn after_coercion(expression: Expr, schema: &DFSchema) -> Result<Expr> {
+    arithmetic::check_overflow(shortcuts::prevent(casts::rewrite(expression, schema)?, schema)?, schema)
+}
+
+fn columns_of(plan: &LogicalPlan) -> Vec<Expr> {
+    plan.schema().columns().into_iter().map(Expr::Column).collect()
+}
+
+fn with_columns(plan: LogicalPlan, items: impl IntoIterator<Item = Expr>) -> Result<LogicalPlan> {
+    Projection::try_new(items.into_iter().collect(), plan.into()).map(LogicalPlan::Projection)
+}
+
+/// Rewrites a node's expressions, which keep their names.
+fn map_named(node: LogicalPlan, mut rewrite: impl FnMut(Expr) -> Result<Expr>) -> Result<LogicalPlan> {
+    let names = NamePreserver::new(&node);
+    let named = |expression: Expr| Ok(Transformed::yes(names.save(&expression).restore(rewrite(expression)?)));
+    Ok(node.map_expressions(named)?.data)
 }
 
 /// The function of a name that these rules make for operands of a type.
@@ -84,14 +125,10 @@ impl AnalyzerRule for Rewrite {
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
         let rewritten = plan.transform_up_with_subqueries(|node| {
-            let (schema, names) = (merge_schema(&node.inputs()), NamePreserver::new(&node));
-            let node = node.map_expressions(|expression| {
-                let name = names.save(&expression);
-                let expression =
-                    expression.transform_up(|part| (self.expression)(part, &schema).map(Transformed::yes))?;
-                Ok(expression.update_data(|expression| name.restore(expression)))
-            })?;
-            (self.plan)(node.data)?.recompute_schema().map(Transformed::yes)
+            let schema = merge_schema(&node.inputs());
+            let part = |part| (self.expression)(part, &schema).map(Transformed::yes);
+            let node = map_named(node, |expression| Ok(expression.transform_up(part)?.data))?;
+            (self.plan)(node)?.recompute_schema().map(Transformed::yes)
         });
         Ok(rewritten?.data)
     }

@@ -73,3 +73,15 @@ pub fn add_both_zeros(test: &mut InList, schema: &DFSchema) -> Result<()> {
     }
     Ok(())
 }
+
+/// DataFusion would round an integer as a double, which has only 53 bits.
+pub fn round_exactly(expression: &mut Expr, schema: &DFSchema) -> Result<()> {
+    if let Expr::ScalarFunction(call) = expression
+        && matches!(call.name(), "floor" | "ceil" | "trunc")
+        && let Some(number) = call.args.first_mut()
+        && number.get_type(schema)?.is_integer()
+    {
+        *number = std::mem::take(number).cast_to(&DataType::Decimal128(20, 0), schema)?;
+    }
+    Ok(())
+}

@@ -8,13 +8,13 @@ use datafusion::common::{Column, plan_err};
 use datafusion::config::ConfigOptions;
 use datafusion::datasource::provider_as_source;
 use datafusion::error::Result;
-use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, LogicalPlan, LogicalPlanBuilder, ScalarFunctionArgs, ScalarUDFImpl, Signature, Volatility,
 };
 use datafusion::optimizer::AnalyzerRule;
 
+use super::map_named;
 use crate::query::scan::{PARTITION, StoredTable};
 
 const NAME: &str = "dbpartitionnum";
@@ -72,7 +72,7 @@ impl AnalyzerRule for PartitionNumber {
                 let source = provider_as_source(Arc::new(table.with_partitions()));
                 return LogicalPlanBuilder::scan(scan.table_name.clone(), source, None)?.build().map(Transformed::yes);
             }
-            let (schema, names) = (merge_schema(&node.inputs()), NamePreserver::new(&node));
+            let schema = merge_schema(&node.inputs());
             let hidden = |part: Expr| match argument_of(&part).map(Expr::try_as_col) {
                 None => Ok(Transformed::no(part)),
                 Some(column) => match column.map(|column| Column::new(column.relation.clone(), PARTITION)) {
@@ -80,11 +80,9 @@ impl AnalyzerRule for PartitionNumber {
                     _ => plan_err!("{MISUSED}"),
                 },
             };
-            let node = node.map_expressions(|expression| {
-                let name = names.save(&expression);
-                Ok(expression.transform_up(hidden)?.update_data(|expression| name.restore(expression)))
-            })?;
-            node.data.recompute_schema().map(Transformed::yes)
+            map_named(node, |expression| Ok(expression.transform_up(hidden)?.data))?
+                .recompute_schema()
+                .map(Transformed::yes)
         };
         if is_called { plan.transform_up_with_subqueries(rewrite).map(|rewritten| rewritten.data) } else { Ok(plan) }
     }

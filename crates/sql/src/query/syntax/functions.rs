@@ -3,8 +3,8 @@
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
-    BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName, Value,
-    visit_expressions_mut,
+    BinaryOperator, CastKind, CharacterLength, DataType, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident,
+    ObjectName, Value, visit_expressions_mut,
 };
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
@@ -64,7 +64,26 @@ fn filled(template: &str, argument: &Expr) -> Option<Expr> {
     Some(expression)
 }
 
+/// A cast to a text type with a length. CHAR has no trailing blanks.
+fn cast_to_text(expression: &Expr) -> Option<Expr> {
+    use DataType::*;
+    let Expr::Cast { kind: CastKind::Cast | CastKind::DoubleColon, expr, data_type, .. } = expression else {
+        return None;
+    };
+    let (Char(length) | Character(length) | Varchar(length) | CharVarying(length) | CharacterVarying(length)) =
+        data_type
+    else {
+        return None;
+    };
+    let Some(CharacterLength::IntegerLength { length, .. }) = length else { return None };
+    let text = format!("\"text_of\"(x, {length})");
+    filled(&if matches!(data_type, Char(_) | Character(_)) { format!("rtrim({text})") } else { text }, expr)
+}
+
 pub fn translate(expression: &mut Expr) {
+    if let Some(cast) = cast_to_text(expression) {
+        *expression = cast;
+    }
     let Expr::Function(call) = expression else { return };
     let name = call.name.to_string().to_uppercase();
     if let Some((_, theirs)) = RENAMED.iter().find(|(own, _)| *own == name) {

@@ -4,16 +4,17 @@ mod functions;
 mod phrases;
 mod recursion;
 mod repeats;
+mod rows;
+mod using;
 
-use std::convert::Infallible;
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
-    self, Expr, LimitClause, Query, SelectItem, SetExpr, Value, VisitMut, VisitorMut,
+    self, BinaryOperator, Expr, LimitClause, Query, SelectItem, SetExpr, TableFactor, Value, VisitMut, VisitorMut,
 };
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::Token;
-use longshore_core::{Name, Result};
+use longshore_core::{Error, Name, Result};
 
 pub use self::repeats::MARK;
 use crate::Statement;
@@ -28,32 +29,60 @@ fn parse_with<T>(statement: &Statement, schema: &Name, parse: fn(&mut Parser) ->
     }
 }
 
-fn translated<T: VisitMut>(mut parsed: T) -> T {
-    let ControlFlow::Continue(()) = parsed.visit(&mut Translation);
-    parsed
+fn translated<T: VisitMut>(mut parsed: T) -> Result<T> {
+    parsed.visit(&mut Translation).break_value().map_or(Ok(parsed), |refusal| Err(Error::refused(refusal)))
+}
+
+/// Joins any number of conditions into a tree that is not deep.
+pub fn balanced<T>(mut parts: Vec<T>, join: fn(T, T) -> T) -> Option<T> {
+    if parts.len() < 2 {
+        return parts.pop();
+    }
+    let later = parts.split_off(parts.len() / 2);
+    Some(join(balanced(parts, join)?, balanced(later, join)?))
 }
 
 /// `schema` is the current one.
 pub fn parse(statement: &Statement, schema: &Name) -> Result<ast::Statement> {
-    parse_with(statement, schema, |parser| parser.parse_statement()).map(translated)
+    parse_with(statement, schema, |parser| parser.parse_statement()).and_then(translated)
 }
 
 pub fn parse_expression(statement: &Statement, schema: &Name) -> Result<Expr> {
-    parse_with(statement, schema, |parser| parser.parse_expr()).map(translated)
+    parse_with(statement, schema, |parser| parser.parse_expr()).and_then(translated)
 }
 
 struct Translation;
 
 impl VisitorMut for Translation {
-    type Break = Infallible;
+    /// Why the query is refused.
+    type Break = &'static str;
 
-    fn post_visit_expr(&mut self, expression: &mut Expr) -> ControlFlow<Infallible> {
+    fn pre_visit_table_factor(&mut self, relation: &mut TableFactor) -> ControlFlow<Self::Break> {
+        match relation {
+            TableFactor::Table { sample: Some(_), .. } | TableFactor::Derived { sample: Some(_), .. } => {
+                ControlFlow::Break("TABLESAMPLE is not supported; for a tenth of the rows, add WHERE random() < 0.1")
+            }
+            _ => ControlFlow::Continue(()),
+        }
+    }
+
+    fn post_visit_expr(&mut self, expression: &mut Expr) -> ControlFlow<Self::Break> {
         functions::translate(expression);
+        if let Some(spelled) = rows::spell_out(expression) {
+            *expression = spelled;
+        } else if let Expr::BinaryOp { left, op: BinaryOperator::Custom(name), right } = expression
+            && let Some(position) = phrases::DISTINCTIONS.iter().position(|own| own == name)
+        {
+            *expression = [Expr::IsDistinctFrom, Expr::IsNotDistinctFrom][position](left.clone(), right.clone());
+        }
         ControlFlow::Continue(())
     }
 
     /// FETCH FIRST is a LIMIT.
-    fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<Infallible> {
+    fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<Self::Break> {
+        if using::spell_out(&mut query.body, query.order_by.as_mut()).is_none() {
+            return ControlFlow::Break(using::REFUSAL);
+        }
         repeats::number(&mut query.body);
         query.with.iter_mut().for_each(recursion::mark);
         let mut clause = query.limit_clause.clone().unwrap_or(LimitClause::LimitOffset {

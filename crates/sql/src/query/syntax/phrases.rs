@@ -9,6 +9,8 @@ use crate::words::Words;
 /// A query reads one snapshot and changes nothing, which satisfies all of these.
 const ENDINGS: [&str; 6] = ["WITH UR", "WITH CS", "WITH RS", "WITH RR", "FOR READ ONLY", "FOR FETCH ONLY"];
 const UNITS: [&str; 7] = ["YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND", "MICROSECOND"];
+/// These become operators of their own, as the parser would take a following AND or OR into their right operand.
+pub const DISTINCTIONS: [&str; 2] = ["IS DISTINCT FROM", "IS NOT DISTINCT FROM"];
 /// What may follow the rows of VALUES.
 const AFTER_VALUES: [&str; 9] = [")", "UNION", "EXCEPT", "INTERSECT", "ORDER BY", "FETCH", "LIMIT", "OFFSET", "WITH"];
 
@@ -80,6 +82,11 @@ impl Output<'_> {
                 ["DATE", "TIME", "TIMESTAMP"].into_iter().find(|name| words.take(&format!("CURRENT {name}")));
             if let Some(register) = register {
                 self.push([Token::make_keyword(&format!("CURRENT_{register}"))]);
+            } else if let Some(operator) = DISTINCTIONS.into_iter().find(|phrase| words.take(phrase)) {
+                self.push([Token::CustomBinaryOperator(operator.into())]);
+            } else if let Token::NationalStringLiteral(text) = &next.token {
+                self.push([Token::SingleQuotedString(text.clone())]);
+                words.advance();
             } else if words.take_any(&["CURRENT SCHEMA", "CURRENT_SCHEMA", "CURRENT SQLID"]) {
                 self.push([Token::SingleQuotedString(self.schema.identity())]);
             } else {

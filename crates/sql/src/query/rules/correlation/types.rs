@@ -7,11 +7,12 @@ use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
-use datafusion::logical_expr::expr::{Exists, InSubquery, SetComparison};
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{Expr, LogicalPlan, Subquery};
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
+
+use super::references::subquery_in;
 
 /// Gives subqueries the columns outside them in the types that those will have.
 #[derive(Debug)]
@@ -35,11 +36,7 @@ impl AnalyzerRule for OuterTypes {
             let coerced = node.inputs().into_iter().map(|input| TypeCoercion::new().analyze(input.clone(), options));
             let outside = merge_schema(&Vec::from_iter(&coerced.collect::<Result<Vec<_>>>()?));
             let part = |mut part: Expr| {
-                if let Expr::Exists(Exists { subquery, .. })
-                | Expr::InSubquery(InSubquery { subquery, .. })
-                | Expr::SetComparison(SetComparison { subquery, .. })
-                | Expr::ScalarSubquery(subquery) = &mut part
-                {
+                if let Some(subquery) = subquery_in(&mut part) {
                     refresh(subquery, &outside)?;
                 }
                 Ok(Transformed::yes(part))
