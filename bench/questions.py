@@ -227,6 +227,10 @@ def relation(depth: int) -> str:
     if form < 3:
         items |= {name: f"CAST({items[name]} AS BIGINT)" for name in "nkv" if "(" in items[name]}
     plain = f"SELECT {'DISTINCT' * (form == 3)} {', '.join(f'{item} AS {name}' for name, item in items.items())} {rows}"
+    if form == 6:
+        # Its columns are determined by one of them, which tempts an optimizer.
+        totals = (f"min({choice(scope)}.{name}) AS {name}" for name in "vsmxdtb")
+        return f"(SELECT count(*) AS n, {scope[0]}.k AS k, {', '.join(totals)} {rows} GROUP BY {scope[0]}.k)"
     if form == 4:
         return f"(SELECT * FROM ({plain}) q {ordering(len(items))} {limit()})"
     if form == 5:
@@ -254,6 +258,7 @@ def query() -> str:
             f"SELECT {totals} {rows}",
             f"SELECT {key} AS p, {totals} {rows} GROUP BY 1 {ordering(4)} {maybe(limit())}",
             f"SELECT {maybe('DISTINCT', 0.2)} {items} {rows} {ordering(4)} {maybe(limit())}",
+            f"SELECT {column(scope)}, {column(scope)} AS p, count(*) {rows} GROUP BY 1, 2 {ordering(3)}",
             f"SELECT {numbered} {rows} {ordering(2)}",
             f"SELECT {key} AS p {rows} {operator} SELECT {column(['b'], kinds[0])} FROM b {ordering(1)}",
         ]

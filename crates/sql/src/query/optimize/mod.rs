@@ -18,6 +18,7 @@ use datafusion::optimizer::extract_equijoin_predicate::ExtractEquijoinPredicate;
 use datafusion::optimizer::optimize_projections::OptimizeProjections;
 
 use self::joins::Joins;
+use super::rules::ForgetDependencies;
 
 /// The plan to run, and about how many rows the largest of its hash tables gets.
 pub fn optimize(plan: &LogicalPlan, state: &mut SessionState) -> Result<(LogicalPlan, f64)> {
@@ -40,13 +41,15 @@ pub fn optimize(plan: &LogicalPlan, state: &mut SessionState) -> Result<(Logical
             |_, _| {},
         )?
     } else {
-        state.optimize(plan)?
+        let keys_with_nulls = Optimizer::with_rules(vec![Arc::new(ExtractEquijoinPredicate::new())]);
+        keys_with_nulls.optimize(state.optimize(plan)?, state, |_, _| {})?
     };
     let mut joins = Joins::new(state);
     let mut plan = joins.arrange(optimized)?;
     if joins.largest_build > 0.0 {
         let rules = Optimizer::with_rules(vec![
             Arc::new(ExtractEquijoinPredicate::new()),
+            Arc::new(ForgetDependencies),
             Arc::new(OptimizeProjections::new()),
         ]);
         plan = rules.optimize(plan, state, |_, _| {})?;

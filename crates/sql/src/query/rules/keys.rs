@@ -6,12 +6,13 @@
 
 use std::sync::Arc;
 
+use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::error::Result;
-use datafusion::logical_expr::{Aggregate, Expr, ExprSchemable, LogicalPlan, Projection, ident, lit};
+use datafusion::logical_expr::{Aggregate, Expr, LogicalPlan, Projection, ident};
 
 use super::function::OPAQUE;
+use super::numbers::drop_minus_zero;
 use super::{columns_of, map_named, with_columns};
 
 pub fn rewrite(plan: LogicalPlan) -> Result<LogicalPlan> {
@@ -46,9 +47,9 @@ struct Computed {
 impl Computed {
     /// `ties_show` says whether it matters which values are equal.
     fn replace(&mut self, key: &mut Expr, ties_show: bool) -> Result<()> {
-        let (mut own, ty) = (std::mem::take(key).unalias_nested().data, &self.schema);
-        if let Some(float) = own.get_type(ty).ok().filter(|ty| ties_show && ty.is_floating()) {
-            own = own + lit(ScalarValue::new_zero(&float)?);
+        let mut own = std::mem::take(key).unalias_nested().data;
+        if ties_show {
+            drop_minus_zero(&mut own, &self.schema)?;
         }
         if !own.any_column_refs() || own.try_as_col().is_some() {
             *key = own;

@@ -4,7 +4,9 @@ mod arithmetic;
 mod casts;
 mod comparisons;
 mod correlation;
+mod dependencies;
 mod durations;
+mod equijoins;
 mod function;
 mod keys;
 mod membership;
@@ -28,12 +30,13 @@ use datafusion::execution::SessionStateBuilder;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection, ScalarUDF};
-use datafusion::optimizer::AnalyzerRule;
 use datafusion::optimizer::analyzer::resolve_grouping_function::ResolveGroupingFunction;
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
+use datafusion::optimizer::{AnalyzerRule, Optimizer, OptimizerRule};
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 
 pub use self::arithmetic::checked_operator;
+pub use self::dependencies::ForgetDependencies;
 use self::partitions::PartitionNumber;
 pub use self::pushdown::GuardedPushdown;
 
@@ -60,6 +63,7 @@ pub fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
         own.map(ScalarUDF::from).into_iter().chain([durations::duration(), PartitionNumber::default().into()]);
     builder.scalar_functions().get_or_insert_default().extend(functions.map(Arc::new));
     builder.expr_planners().get_or_insert_default().push(Arc::new(comparisons::OpaqueComparisons));
+    builder.relation_planners().get_or_insert_default().push(Arc::new(ForgetDependencies));
     let mut physical = PhysicalOptimizer::new().rules;
     // Scans have taken their filters by now, so only those of run time are left to pass down.
     physical.retain(|rule| !rule.name().starts_with("FilterPushdown"));
@@ -67,8 +71,20 @@ pub fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     physical.insert(0, Arc::new(sorts::KeepSorts));
     builder
         .with_analyzer_rules(rules)
+        .with_optimizer_rules(optimizer_rules())
         .with_physical_optimizer_rules(physical)
         .with_type_planner(Arc::new(comparisons::MicrosecondTimestamps))
+}
+
+fn optimizer_rules() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
+    let mut rules: Vec<Arc<dyn OptimizerRule + Send + Sync>> = Vec::new();
+    for rule in Optimizer::new().rules {
+        if dependencies::READERS.contains(&rule.name()) {
+            rules.push(Arc::new(ForgetDependencies));
+        }
+        rules.push(if rule.name() == equijoins::PlainKeys.name() { Arc::new(equijoins::PlainKeys) } else { rule });
+    }
+    rules
 }
 
 fn rewrite_sets(plan: LogicalPlan) -> Result<LogicalPlan> {
@@ -84,7 +100,9 @@ fn before_coercion(expression: Expr, schema: &DFSchema) -> Result<Expr> {
 }
 
 fn after_coercion(expression: Expr, schema: &DFSchema) -> Result<Expr> {
-    arithmetic::check_overflow(shortcuts::prevent(casts::rewrite(expression, schema)?, schema)?, schema)
+    let mut expression = casts::rewrite(expression, schema)?;
+    numbers::equate_zeros(&mut expression, schema)?;
+    arithmetic::check_overflow(shortcuts::prevent(expression, schema)?, schema)
 }
 
 fn columns_of(plan: &LogicalPlan) -> Vec<Expr> {

@@ -8,7 +8,7 @@ use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{DFSchema, ScalarValue, plan_err};
 use datafusion::error::Result;
 use datafusion::logical_expr::expr::InList;
-use datafusion::logical_expr::{Expr, ExprSchemable};
+use datafusion::logical_expr::{Case, Expr, ExprSchemable, lit};
 use longshore_core::ColumnType;
 
 use super::comparisons::{constant, constant_text, type_in};
@@ -72,6 +72,27 @@ pub fn add_both_zeros(test: &mut InList, schema: &DFSchema) -> Result<()> {
         test.list.extend([constant(float, "0")?, constant(float, "-0")?]);
     }
     Ok(())
+}
+
+/// Makes minus zero zero, if an expression is a float.
+pub fn drop_minus_zero(value: &mut Expr, schema: &DFSchema) -> Result<()> {
+    if let Some(float) = value.get_type(schema).ok().filter(DataType::is_floating) {
+        *value = std::mem::take(value) + lit(ScalarValue::new_zero(&float)?);
+    }
+    Ok(())
+}
+
+/// NULLIF, a CASE with an operand and a count of distinct values compare floats by their bits too.
+pub fn equate_zeros(expression: &mut Expr, schema: &DFSchema) -> Result<()> {
+    let compared = match expression {
+        Expr::ScalarFunction(call) if call.name() == "nullif" => Vec::from_iter(&mut call.args),
+        Expr::AggregateFunction(call) if call.params.distinct => Vec::from_iter(&mut call.params.args),
+        Expr::Case(Case { expr: Some(operand), when_then_expr, .. }) => {
+            when_then_expr.iter_mut().map(|(when, _)| &mut **when).chain([&mut **operand]).collect()
+        }
+        _ => Vec::new(),
+    };
+    compared.into_iter().try_for_each(|value| drop_minus_zero(value, schema))
 }
 
 /// DataFusion would round an integer as a double, which has only 53 bits.
