@@ -32,8 +32,10 @@ class Shape:
     rows: int
     line: Callable[[int], str]
     files: int = 1
-    # Whether each file is a load of its own, and whether the rows are in the table beforehand.
+    # Whether each file is a load of its own, and whether the database is opened anew for each.
     appends: bool = False
+    reopens: bool = False
+    # Whether the rows are in the table beforehand.
     repeats: bool = False
 
     def write(self, folder: Path) -> list[Path]:
@@ -66,6 +68,7 @@ SHAPES = {
     "all duplicates": Shape(KEYED, 3_000_000, pair, repeats=True),
     "10,000 files": Shape(PAIR, 100, pair, files=10_000),
     "1,000 appends": Shape(KEYED, 100, pair, files=1000, appends=True),
+    "1,000 commands": Shape(KEYED, 100, pair, files=1000, appends=True, reopens=True),
 }
 
 
@@ -76,6 +79,9 @@ def ours(binary: str, shape: Shape, lots: list[list[Path]], out: Path) -> tuple[
         return done.stdout
 
     def load() -> None:
+        if shape.appends and not shape.reopens:
+            run("sql", ";".join(f"LOAD FROM '{file}' OF DEL INSERT INTO t" for [file] in lots))
+            return
         for files in lots:
             run("load", *files, "--into", "t", "--no-header")
 
@@ -88,7 +94,8 @@ def ours(binary: str, shape: Shape, lots: list[list[Path]], out: Path) -> tuple[
 def theirs(shape: Shape, lots: list[list[Path]], out: Path) -> tuple[float, int]:
     import duckdb
 
-    db = duckdb.connect(str(out / "t.duckdb"), config={"storage_compatibility_version": "latest"})
+    connect = partial(duckdb.connect, str(out / "t.duckdb"), config={"storage_compatibility_version": "latest"})
+    db = connect()
     db.execute(f"SET enable_progress_bar = false; CREATE TABLE t ({shape.columns})")
     columns = {name: ty for name, ty, *_ in db.execute("DESCRIBE t").fetchall()}
     # It keeps its rejects too, though not its duplicates.
@@ -96,7 +103,11 @@ def theirs(shape: Shape, lots: list[list[Path]], out: Path) -> tuple[float, int]
     reader = f"read_csv(?, columns = {columns}, header = false, auto_detect = false, escape = '\"'{keeps})"
 
     def load() -> None:
+        nonlocal db
         for files in lots:
+            if shape.reopens:
+                db.close()
+                db = connect()
             db.execute(f"INSERT {'OR IGNORE ' * shape.repeats}INTO t FROM {reader}", [list(map(str, files))])
         db.execute("CHECKPOINT")
 
