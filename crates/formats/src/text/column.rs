@@ -6,7 +6,7 @@ use longshore_core::calendar::join_picos;
 use longshore_core::simd::{mask_of, set_bits, vectorized};
 use longshore_core::{ColumnType, Error, Result, Shape, StringsBuilder, Values};
 
-use super::quick::{Block, DECLINED, LANES, Lanes};
+use super::quick::{Block, DECLINED, Doubles, Exact, LANES, Lanes};
 use super::rescale::Rescale;
 use super::{Cells, Conventions, Problem, Span, strings, value, with_repeated};
 
@@ -223,21 +223,32 @@ fn read_quickly(ty: ColumnType, cells: &Cells, leeway: Leeway, out: &mut Vec<i64
                 cells,
                 out,
                 #[inline(always)]
-                |$block: Block| $read,
+                |$block: Block, values: &mut Lanes| *values = $read,
             )
+        };
+        ($reader:expr) => {
+            each_block(cells, out, |block, values| block.read(&$reader, values))
         };
     }
     match (ty, leeway) {
         (_, Full) if implied > 0 && ty.bounds().is_some() && implied != ty.scale() => each!(|_block| [DECLINED; LANES]),
-        (Decimal { .. }, Full) if implied > 0 => each!(|block| block.exact::<false, false>(point, 0, limit)),
-        (SmallInt | Integer | BigInt, Full) => each!(|block| block.exact::<false, false>(point, 0, limit)),
-        (Decimal { .. }, Full) => each!(|block| block.exact::<true, false>(point, scale, limit)),
-        (BigInt, Printed { greatest, .. }) => each!(|block| block.exact::<false, true>(point, 0, limit.min(greatest))),
-        (Decimal { .. }, Printed { greatest, .. }) => {
-            each!(|block| block.exact::<true, true>(point, scale, limit.min(greatest)))
+        (Decimal { .. }, Full) if implied > 0 => {
+            each!(Exact::<false, false> { point, scale: 0, greatest: limit })
         }
-        (Double, Full) => each!(|block| block.doubles::<false>(point, (u32::MAX, u32::MAX))),
-        (Double, Printed { digits, as_printed: false, .. }) => each!(|block| block.doubles::<true>(point, digits)),
+        (SmallInt | Integer | BigInt, Full) => {
+            each!(Exact::<false, false> { point, scale: 0, greatest: limit })
+        }
+        (Decimal { .. }, Full) => each!(Exact::<true, false> { point, scale, greatest: limit }),
+        (BigInt, Printed { greatest, .. }) => {
+            each!(Exact::<false, true> { point, scale: 0, greatest: limit.min(greatest) })
+        }
+        (Decimal { .. }, Printed { greatest, .. }) => {
+            each!(Exact::<true, true> { point, scale, greatest: limit.min(greatest) })
+        }
+        (Double, Full) => each!(Doubles::<false> { point, digits: (0, 0) }),
+        (Double, Printed { digits, as_printed: false, .. }) => {
+            each!(Doubles::<true> { point, digits })
+        }
         (Boolean, Full) => each!(|block| block.booleans::<false>()),
         // DEL prints 1 and 0, and has `true` in quotes as text.
         (Boolean, Printed { .. }) if !del => each!(|block| block.booleans::<true>()),
@@ -260,24 +271,29 @@ fn read_quickly(ty: ColumnType, cells: &Cells, leeway: Leeway, out: &mut Vec<i64
 }
 
 #[inline(always)]
-fn each_block(cells: &Cells, out: &mut Vec<i64>, read: impl Fn(Block) -> Lanes) -> Outcome {
+fn each_block(cells: &Cells, out: &mut Vec<i64>, read: impl Fn(Block, &mut Lanes)) -> Outcome {
     let mut outcome = Outcome { declined: Vec::new(), filled: Vec::with_capacity(cells.spans.len() / LANES + 1) };
     let ((whole, rest), end) = (cells.spans.as_chunks::<LANES>(), out.len() + cells.spans.len());
-    let mut last = [Span::default(); LANES];
+    // The fillers stand where words can be read around them.
+    let mut last = [Span::new(cells.data.len() / 2, 0, false); LANES];
     last[..rest.len()].copy_from_slice(rest);
     vectorized(
         #[inline(always)]
         || {
+            let mut values = [0; LANES];
             for index in 0..cells.spans.len().div_ceil(LANES) {
                 let spans = whole.get(index).unwrap_or(&last);
                 let filled = mask_of(spans, |span| span.length() > 0);
-                let mut values = if filled == 0 { [0; LANES] } else { read(Block { data: cells.data, spans }) };
-                let declined = mask_of(&values, |value| value == DECLINED);
-                if declined != 0 {
-                    values.iter_mut().for_each(|value| *value = if *value == DECLINED { 0 } else { *value });
-                    outcome.declined.extend(set_bits(declined & filled).map(|lane| index * LANES + lane));
+                if filled == 0 {
+                    values.fill(0);
+                } else {
+                    read(Block { data: cells.data, spans }, &mut values);
                 }
-                out.extend_from_slice(bytemuck::cast_slice(&values));
+                let declined = mask_of(&values, |value| value == DECLINED) & filled;
+                if declined != 0 {
+                    outcome.declined.extend(set_bits(declined).map(|lane| index * LANES + lane));
+                }
+                out.extend(values.iter().map(|&value| if value == DECLINED { 0 } else { value as i64 }));
                 outcome.filled.push(filled);
             }
         },

@@ -119,7 +119,8 @@ impl Conventions {
 ///
 /// One word, so that loops over spans vectorize: the start in its high half, and in its low half
 /// twice the length, plus one if the cell was quoted.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(transparent)]
 pub struct Span(u64);
 
 impl Span {

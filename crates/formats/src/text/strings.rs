@@ -7,17 +7,31 @@ use longshore_core::{ColumnType, StringsBuilder};
 
 use super::{Cells, Fault, Problem, Span, number, unquote};
 
+/// So many cells are looked at for a guess whether any has a blank.
+const PROBES: usize = 16;
+
 /// Appends text cells in a code page that keeps ASCII, a string for each. NULLs and faulty cells get one too.
 pub fn append_text(ty: ColumnType, cells: &Cells, out: &mut StringsBuilder, faults: &mut Vec<Fault>) {
+    if !ty.ignores_trailing_blanks() {
+        return append_exactly(ty, cells, out, faults);
+    }
+    // Codes often have no blank at all, and one search of their copy shows that sooner than a look at each.
+    if !cells.spans.iter().take(PROBES).any(|span| span.of(cells.data).contains(&b' ')) {
+        let (strings, bytes, earlier_faults) = (out.offsets.len() - 1, out.bytes.len(), faults.len());
+        append_exactly(ty, cells, out, faults);
+        if memchr::memchr(b' ', &out.bytes[bytes..]).is_none() && faults.len() == earlier_faults {
+            return;
+        }
+        out.truncate(strings);
+        faults.truncate(earlier_faults);
+    }
+    let mut unpadded = cells.spans.to_vec();
+    super::trim_end(cells.data, &mut unpadded, b' ');
+    append_exactly(ty, &Cells { spans: &unpadded, ..*cells }, out, faults);
+}
+
+fn append_exactly(ty: ColumnType, cells: &Cells, out: &mut StringsBuilder, faults: &mut Vec<Fault>) {
     let first = out.offsets.len() - 1;
-    let mut unpadded = Vec::new();
-    let cells = if ty.ignores_trailing_blanks() {
-        unpadded.extend_from_slice(cells.spans);
-        super::trim_end(cells.data, &mut unpadded, b' ');
-        &Cells { spans: &unpadded, ..*cells }
-    } else {
-        cells
-    };
     let longest = vectorized(
         #[inline(always)]
         || cells.spans.iter().fold(0, |longest, span| span.length().max(longest)),

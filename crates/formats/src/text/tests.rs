@@ -163,7 +163,11 @@ fn nearly_valid(random: &mut Rng, kind: usize, longest: usize) -> String {
     let mut pick = |options: &[&'static str]| options[random.usize(..options.len())];
     let mut text = match kind {
         0 => format!("{}{whole}", pick(&["", "", "-", "+"])),
-        1 => format!("{}{whole}{}{places}", pick(&["", "", "-", "+"]), pick(&[".", ".", ""])),
+        1 => {
+            let exponent = pick(&["e7", "E-011", "e+22", "e-250", "e300", "e", "E-", "e1e1", "e0000012", "e-00000012"]);
+            let exponent = if longest % 2 == 0 { "" } else { pick(&["", exponent]) };
+            format!("{}{whole}{}{places}{exponent}", pick(&["", "", "-", "+"]), pick(&[".", ".", ""]))
+        }
         2 => date.replace('-', if longest > 8 { "-" } else { "" }),
         3 => time,
         4 => format!(
@@ -199,7 +203,7 @@ fn quick_readers_agree_with_the_general_ones() {
         ],
         &[Boolean],
     ];
-    for (kind, longest) in (0..kinds.len()).flat_map(|kind| [2, 4, 9, 14, 26].map(|longest| (kind, longest))) {
+    for (kind, longest) in (0..kinds.len()).flat_map(|kind| [2, 3, 4, 9, 14, 17, 26].map(|longest| (kind, longest))) {
         let cells: Vec<_> = (0..500).map(|_| nearly_valid(&mut random, kind, longest)).collect();
         for &ty in kinds[kind] {
             let general = read_all(ty, &cells, &conventions, Leeway::None);
@@ -227,8 +231,10 @@ fn long_decimals_become_the_nearest_double_even_beside_a_tie() {
             - 1;
         format!("{}.{:0places$}", scaled / 10u64.pow(places as u32), scaled % 10u64.pow(places as u32))
     };
-    let cell = |random: &mut Rng| match random.u8(..3) {
+    let cell = |random: &mut Rng| match random.u8(..5) {
         0 => near_tie(random),
+        3 => format!("{:e}", f64::from_bits(random.u64(..f64::MAX.to_bits()))),
+        4 => format!("{}e{}", random.u64(..) >> random.u32(..64), random.i32(-280..280)),
         1 => format!("{}", random.u64(..) >> random.u32(..12)),
         _ => format!("{:?}", random.f64() * 10f64.powi(random.i32(-2..16))),
     };

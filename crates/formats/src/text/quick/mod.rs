@@ -1,14 +1,19 @@
 //! Quick readers for the usual spelling of each type, 64 cells at a time.
 //!
 //! A reader copies a few 8-byte words from each cell, and then does the same arithmetic on all of
-//! them without a branch or a table, which compilers turn into vector instructions. For each cell
+//! them without a branch, in vector instructions. For each cell
 //! it gives what the general reader would, or declines and leaves the cell to it.
 
+mod doubles;
 mod moments;
 mod numbers;
+mod words;
 
-use longshore_core::simd::words_at;
+use longshore_core::simd::{Level, words_at};
 
+pub use self::doubles::Doubles;
+pub use self::numbers::Exact;
+use self::words::{Reader, Words};
 use super::Span;
 
 pub const LANES: usize = 64;
@@ -80,6 +85,22 @@ impl Block<'_> {
     #[inline(always)]
     fn length(self, lane: usize) -> u64 {
         self.spans[lane].length() as u64
+    }
+
+    /// Of the cells from a lane on.
+    #[inline(always)]
+    fn lengths<W: Words>(self, lane: usize) -> W {
+        (W::at(bytemuck::cast_ref(self.spans), lane) & W::all(u32::MAX.into())).down(W::all(1))
+    }
+
+    #[inline(always)]
+    fn starts<W: Words>(self, lane: usize) -> W {
+        W::at(bytemuck::cast_ref(self.spans), lane).down(W::all(32))
+    }
+
+    #[inline(always)]
+    pub fn read(self, reader: &impl Reader, values: &mut Lanes) {
+        words::read(Level::best(), reader, self, values);
     }
 
     /// `true` and `false`; without `STRICT` also `1`, `0`, `t` and `f`, and in any case.

@@ -2,46 +2,72 @@
 
 use longshore_core::calendar::{MICROS_PER_SECOND, SECONDS_PER_DAY, common_day_number};
 
-use super::{Block, DECLINED, LANES, Lanes, ZEROS, eight_digits, lanes, not_digits, unless};
+use super::{Block, LANES, Lanes, ZEROS, eight_digits, lanes, not_digits, unless};
 use crate::text::Span;
 
-/// The three numbers of eight bytes such as `12:34:56`, and whether the bytes are otherwise.
+/// Half a word for each cell. Twice as many of them fit a vector.
+type Halves = [u32; LANES];
+
+/// Marks a half that is declined.
+const NO_HALF: u32 = 1 << 31;
+
 #[inline(always)]
-fn triple(word: u64, separator: u64) -> ([u32; 3], bool) {
-    const SEPARATORS: u64 = 0x0000_FF00_00FF_0000;
-    let digits = word ^ (ZEROS & !SEPARATORS | separator << 16 | separator << 40);
-    let pairs = digits.wrapping_mul(10).wrapping_add(digits >> 8);
-    (
-        [pairs as u32 & 0xFF, (pairs >> 24) as u32 & 0xFF, (pairs >> 48) as u32 & 0xFF],
-        not_digits(digits) | digits & SEPARATORS != 0,
-    )
+fn halves(value: impl Fn(usize) -> u32) -> Halves {
+    let mut halves = [0; LANES];
+    for (lane, out) in halves.iter_mut().enumerate() {
+        *out = value(lane);
+    }
+    halves
+}
+
+#[inline(always)]
+fn split(words: &Lanes) -> [Halves; 2] {
+    [halves(|lane| words[lane] as u32), halves(|lane| (words[lane] >> 32) as u32)]
+}
+
+/// The digits of four bytes, where `pattern` has a zero for each digit and else the byte that must stand there. They
+/// are wrong if the second result is not 0.
+#[inline(always)]
+fn digits(half: u32, pattern: &[u8; 4]) -> (u32, u32) {
+    let limits = pattern.map(|byte| if byte == b'0' { 0x76 } else { 0x7F });
+    let digits = half ^ u32::from_le_bytes(*pattern);
+    (digits, (digits.wrapping_add(u32::from_le_bytes(limits)) | digits) & 0x8080_8080)
+}
+
+/// The number that two of those digits spell, from some byte on.
+#[inline(always)]
+fn pair(digits: u32, byte: u32) -> u32 {
+    (digits.wrapping_mul(10).wrapping_add(digits >> 8) >> (8 * byte)) & 0xFF
 }
 
 impl Block<'_> {
-    /// The day of the `yyyy-mm-dd` that each cell starts with.
+    /// The day of the `yyyy-mm-dd` that each cell starts with, and the four bytes that end in the one after it.
     #[inline(always)]
-    fn days(self) -> Lanes {
-        let (first, second) = (self.words(Span::start), self.words(|span| span.start() + 2));
-        lanes(
+    fn days(self) -> (Halves, Halves) {
+        let ([years, months], [_, ends]) =
+            (split(&self.words(Span::start)), split(&self.words(|span| span.start() + 3)));
+        let days = halves(
             #[inline(always)]
             |lane| {
-                let (([year, month, day], malformed), century) =
-                    (triple(second[lane], b'-'.into()), (first[lane] ^ ZEROS) & 0xFFFF);
+                let ((year, bad_year), (month, bad_month)) =
+                    (digits(years[lane], b"0000"), digits(months[lane], b"-00-"));
+                let (day, bad_day) = digits(ends[lane] << 8, b"\0-00");
                 let (number, exists) =
-                    common_day_number((century as u32 & 0xFF) * 1000 + (century as u32 >> 8) * 100 + year, month, day);
-                unless(malformed | !exists | (not_digits(century) != 0), i64::from(number) as u64)
+                    common_day_number(pair(year, 0) * 100 + pair(year, 2), pair(month, 1), pair(day, 2));
+                if exists & (bad_year | bad_month | bad_day == 0) { number as u32 } else { NO_HALF }
             },
-        )
+        );
+        (days, ends)
     }
 
     /// `yyyy-mm-dd`, or without `STRICT` also a block of Db2's `yyyymmdd`.
     #[inline(always)]
     pub fn dates<const STRICT: bool>(self) -> Lanes {
         if STRICT || self.spans.iter().fold(false, |any, span| any | (span.length() == 10)) {
-            let days = self.days();
+            let (days, _) = self.days();
             return lanes(
                 #[inline(always)]
-                |lane| unless(self.length(lane) != 10, days[lane]),
+                |lane| unless((self.length(lane) != 10) | (days[lane] == NO_HALF), days[lane] as i32 as u64),
             );
         }
         let words = self.words(Span::start);
@@ -55,49 +81,73 @@ impl Block<'_> {
         )
     }
 
-    /// The seconds of `hh:mm:ss`, or without `STRICT` also of `hh.mm.ss`, before 24:00.
+    /// The seconds of the `hh:mm:ss` from some byte on, or without `STRICT` also of `hh.mm.ss`, before 24:00.
     #[inline(always)]
-    fn seconds<const STRICT: bool>(word: u64) -> u64 {
-        let dotted = !STRICT & (word >> 16 & 0xFF == u64::from(b'.'));
-        let ([hour, minute, second], malformed) = triple(word, if dotted { b'.'.into() } else { b':'.into() });
-        unless(malformed | (hour > 23) | (minute > 59) | (second > 59), (hour * 3600 + minute * 60 + second).into())
+    fn seconds<const STRICT: bool>(self, byte: usize) -> Halves {
+        const DOT: u32 = (b'.' ^ b':') as u32;
+        let [early, late] = split(&self.words(|span| span.start() + byte));
+        halves(
+            #[inline(always)]
+            |lane| {
+                let dot = if !STRICT & (early[lane] >> 16 & 0xFF == u32::from(b'.')) { DOT } else { 0 };
+                let ((early, bad_early), (late, bad_late)) =
+                    (digits(early[lane] ^ dot << 16, b"00:0"), digits(late[lane] ^ dot << 8, b"0:00"));
+                let (hour, minute, second) = (pair(early, 0), pair(early >> 24 | late << 8, 0), pair(late, 2));
+                let exists = (bad_early | bad_late == 0) & (hour < 24) & (minute < 60) & (second < 60);
+                if exists { hour * 3600 + minute * 60 + second } else { NO_HALF }
+            },
+        )
     }
 
     #[inline(always)]
     pub fn times<const STRICT: bool>(self) -> Lanes {
-        let words = self.words(Span::start);
+        let seconds = self.seconds::<STRICT>(0);
         lanes(
             #[inline(always)]
-            |lane| unless(self.length(lane) != 8, Self::seconds::<STRICT>(words[lane])),
+            |lane| unless((self.length(lane) != 8) | (seconds[lane] == NO_HALF), seconds[lane].into()),
         )
     }
 
     /// The microseconds of a date and a time with up to `precision` more digits, at most 6.
     /// `STRICT` takes only a blank between them.
     #[inline(always)]
-    pub fn timestamps<const STRICT: bool>(self, precision: u64) -> Lanes {
-        let (days, middles, times, ends) = (
-            self.days(),
-            self.words(|span| span.start() + 3),
-            self.words(|span| span.start() + 11),
-            self.words_before_end(8),
+    pub fn timestamps<const STRICT: bool>(self, precision: u32) -> Lanes {
+        let ((days, middles), seconds, ends) = (self.days(), self.seconds::<STRICT>(11), self.words_before_end(8));
+        // The point and the digits, moved to the front and filled up with zeros.
+        let [early, late] = split(&lanes(
+            #[inline(always)]
+            |lane| ((ends[lane] ^ ZEROS) >> (19u64.wrapping_sub(self.length(lane)) % 8 * 8)) ^ ZEROS,
+        ));
+        let lengths = halves(|lane| self.length(lane) as u32);
+        let micros = halves(
+            #[inline(always)]
+            |lane| {
+                let (between, rest) = (middles[lane] >> 24, lengths[lane].wrapping_sub(19));
+                let is_parted = (between == u32::from(b' '))
+                    | !STRICT & ((between == u32::from(b'T')) | (between == u32::from(b'-')));
+                let ((early, bad_early), (late, bad_late)) =
+                    (digits(early[lane], b".000"), digits(late[lane], b"0000"));
+                let micros = pair(early, 1) * 10_000 + pair(early >> 24 | late << 8, 0) * 100 + pair(late, 1);
+                let has_fraction = (rest.wrapping_sub(2) < precision) & (bad_early | bad_late == 0);
+                let exists =
+                    is_parted & (has_fraction | (rest == 0)) & (days[lane] != NO_HALF) & (seconds[lane] != NO_HALF);
+                if !exists {
+                    NO_HALF
+                } else if has_fraction {
+                    micros
+                } else {
+                    0
+                }
+            },
         );
         lanes(
             #[inline(always)]
             |lane| {
-                let (separator, seconds, rest) =
-                    (middles[lane] >> 56, Self::seconds::<STRICT>(times[lane]), self.length(lane).wrapping_sub(19));
-                let separated = (separator == u64::from(b' '))
-                    | !STRICT & ((separator == u64::from(b'T')) | (separator == u64::from(b'-')));
-                // The point and the digits, moved to the front; the point counts as a leading zero.
-                let fraction = (ends[lane] ^ ZEROS) >> (rest.wrapping_neg() % 8 * 8) ^ u64::from(b'.' ^ b'0');
-                let micros = if rest == 0 { 0 } else { eight_digits(fraction << 8) };
-                let bad_fraction =
-                    (rest != 0) & ((rest.wrapping_sub(2) >= precision) | (not_digits(fraction) | fraction & 0xFF != 0));
-                let instant = (days[lane].wrapping_mul(SECONDS_PER_DAY as u64).wrapping_add(seconds))
-                    .wrapping_mul(MICROS_PER_SECOND as u64)
-                    .wrapping_add(micros);
-                unless((days[lane] == DECLINED) | (seconds == DECLINED) | !separated | bad_fraction, instant)
+                let whole = i64::from(days[lane] as i32) * SECONDS_PER_DAY + i64::from(seconds[lane]);
+                unless(
+                    micros[lane] == NO_HALF,
+                    whole.wrapping_mul(MICROS_PER_SECOND).wrapping_add(micros[lane].into()) as u64,
+                )
             },
         )
     }
