@@ -6,6 +6,7 @@ mod bits;
 mod compress;
 pub mod floats;
 pub mod ints;
+mod matcher;
 pub mod packing;
 pub mod ranges;
 pub mod select;

@@ -13,6 +13,7 @@ use longshore_core::Strings;
 use longshore_core::simd::{Level, vectorized};
 use zstd::zstd_safe::{CCtx, CParameter, DCtx};
 
+use super::matcher::Matcher;
 use super::symbols::{Planes, expand};
 use super::wire::{Cursor, Put};
 use super::{Encoding, ints};
@@ -20,8 +21,6 @@ use super::{Encoding, ints};
 const FSST: u8 = 1;
 const ZSTD: u8 = 2;
 
-/// FSST works on this many stretches of text at a time, to overlap their table lookups.
-const LANES: usize = 6;
 /// Recipes are trained and tried on pieces of this size.
 const PIECE: usize = 4096;
 /// Fewer bytes are not worth a zstd frame.
@@ -58,34 +57,25 @@ struct SymbolTable {
     symbols: [Symbol; 255],
     lengths: [u8; 255],
     count: usize,
-    /// Its tables take 160 KB, and readers never need them.
-    compressor: OnceLock<Compressor>,
+    /// Its tables take 150 KB, and readers never need them.
+    matcher: OnceLock<Box<Matcher>>,
     planes: OnceLock<Box<Planes>>,
 }
 
 impl SymbolTable {
     fn train(pieces: &Vec<&[u8]>) -> Self {
-        let trained = Compressor::train(pieces);
-        let parts = trained.clone().into_parts();
+        let parts = Compressor::train(pieces).into_parts();
         Self {
             symbols: parts.symbols,
             lengths: parts.lengths,
             count: parts.n_symbols.into(),
-            compressor: trained.into(),
+            matcher: OnceLock::new(),
             planes: OnceLock::new(),
         }
     }
 
     fn compress(&self, plain: &[u8]) -> Vec<u8> {
-        let compressor = self
-            .compressor
-            .get_or_init(|| Compressor::rebuild_from(&self.symbols[..self.count], &self.lengths[..self.count]));
-        let (mut codes, mut ends) = (Vec::with_capacity(plain.len()), Vec::new());
-        for stretch in plain.chunks(16 * PIECE) {
-            let pieces: Vec<_> = stretch.chunks(stretch.len().div_ceil(LANES)).collect();
-            compressor.compress_bulk_into::<LANES>(&pieces, &mut codes, &mut ends);
-        }
-        codes
+        self.matcher.get_or_init(|| Matcher::new(&self.symbols[..self.count], &self.lengths)).compress(plain)
     }
 }
 
@@ -168,7 +158,7 @@ impl Recipe {
             symbols: [Symbol::ZERO; 255],
             lengths: [0; 255],
             count: lengths.len(),
-            compressor: OnceLock::new(),
+            matcher: OnceLock::new(),
             planes: OnceLock::new(),
         };
         table.lengths.get_mut(..lengths.len())?.copy_from_slice(lengths);
