@@ -37,6 +37,7 @@ class Shape:
     reopens: bool = False
     # Whether the rows are in the table beforehand.
     repeats: bool = False
+    flags: tuple[str, ...] = ()
 
     def write(self, folder: Path) -> list[Path]:
         paths = [folder / f"{number}.csv" for number in range(self.files)]
@@ -66,6 +67,7 @@ SHAPES = {
     "all quoted": Shape(PAIR, 5_000_000, lambda row: '"' + pair(row).replace(",", '","""') + '"'),
     "10% rejects": Shape(PAIR, 5_000_000, lambda row: ("x" if row % 10 == 3 else "") + pair(row)),
     "all duplicates": Shape(KEYED, 3_000_000, pair, repeats=True),
+    "unwanted copies": Shape(KEYED, 3_000_000, pair, repeats=True, flags=("--rejects", "/dev/null")),
     "10,000 files": Shape(PAIR, 100, pair, files=10_000),
     "1,000 appends": Shape(KEYED, 100, pair, files=1000, appends=True),
     "1,000 commands": Shape(KEYED, 100, pair, files=1000, appends=True, reopens=True),
@@ -83,7 +85,7 @@ def ours(binary: str, shape: Shape, lots: list[list[Path]], out: Path) -> tuple[
             run("sql", ";".join(f"LOAD FROM '{file}' OF DEL INSERT INTO t" for [file] in lots))
             return
         for files in lots:
-            run("load", *files, "--into", "t", "--no-header")
+            run("load", *files, "--into", "t", "--no-header", *shape.flags)
 
     run("sql", f"CREATE TABLE t ({shape.columns.replace('VARCHAR(2000000)', 'CLOB(2M)')})")
     if shape.repeats:

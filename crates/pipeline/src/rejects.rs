@@ -70,6 +70,11 @@ impl RejectFiles {
         }
     }
 
+    /// Whether a user has sent them nowhere.
+    pub fn are_discarded(&self) -> bool {
+        self.path == *"/dev/null"
+    }
+
     fn sibling(&self, suffix: &str) -> PathBuf {
         if is_special(&self.path) { self.path.clone() } else { self.path.with_added_extension(suffix) }
     }

@@ -33,7 +33,9 @@ impl Removed<'_> {
             parallel::in_order(threads, batches.len(), list, |all| rejects.keep(&all))
         } else {
             let spell = |at: usize| self.gather(batches[at], progress, RejectText::push);
-            parallel::in_order(threads, batches.len(), spell, |text| rejects.keep_removed(text))
+            // The first are a summary's examples.
+            let wanted = if rejects.files.are_discarded() { batches.len().min(1) } else { batches.len() };
+            parallel::in_order(threads, wanted, spell, |text| rejects.keep_removed(text))
         }
     }
 

@@ -14,6 +14,8 @@ const CACHED_ENTRIES: u64 = 32 << 10;
 /// The memory that an entry takes while it is sorted, and while it is a suspect.
 const SORT_BYTES: usize = 3 * size_of::<Entry>();
 const SUSPECT_BYTES: usize = 128;
+/// A thread judges at least so many suspects at a time.
+const LOT: usize = if cfg!(test) { 50 } else { 16 << 10 };
 
 /// What BUILD may use.
 #[derive(Clone, Copy, Debug)]
@@ -49,7 +51,7 @@ pub fn build(
     let ranges = total.div_ceil(CACHED_ENTRIES).min(BUCKETS as u64).max(total.div_ceil(fitting)).next_power_of_two();
     let range_bits = HASH_BITS - ranges.ilog2();
 
-    let (writer, suspects) = (RunWriter::create(folder)?, Mutex::new(Vec::new()));
+    let (writer, suspects) = (RunWriter::create(folder)?, Mutex::new(Vec::<Vec<Entry>>::new()));
     parallel::map(budget.threads, ranges as usize, |range| {
         let hashes = (range as u64) << range_bits..(range as u64 + 1) << range_bits;
         let mut entries = gathered.within(&hashes)?;
@@ -71,10 +73,13 @@ pub fn build(
             .chunk_by(|a, b| a.hash == b.hash)
             .filter(|alike| alike.len() > 1 && alike[alike.len() - 1].row >= first_new_row);
         let found: Vec<_> = alike.flatten().copied().collect();
-        // Each check may read every key page, so suspects are checked in the largest lots that fit.
+        // Each check may read every key page, so as many suspects as fit are checked at once.
         let mut suspects = suspects.lock();
-        suspects.extend(found);
-        if suspects.len() * SUSPECT_BYTES > budget.memory / 2 {
+        match suspects.last_mut().filter(|lot| lot.len() < LOT) {
+            Some(lot) => lot.extend(found),
+            None => suspects.push(found),
+        }
+        if suspects.iter().map(Vec::len).sum::<usize>() * SUSPECT_BYTES > budget.memory / 2 {
             judge.check(key, &std::mem::take(&mut *suspects), budget.threads)?;
         }
         Ok(())

@@ -9,6 +9,7 @@ mod build;
 mod gather;
 mod hash;
 mod run;
+mod suspects;
 mod verify;
 
 pub use self::build::{Budget, build};

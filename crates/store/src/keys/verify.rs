@@ -5,21 +5,16 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
-use longshore_core::{Result, Table, parallel};
+use longshore_core::{Result, StringsBuilder, Table, parallel};
 use parking_lot::Mutex;
 use roaring::{MultiOps, RoaringTreemap};
 
+use super::suspects::{NO_HOME, Seating, StoredKeys};
 use super::{Entry, hash};
 use crate::segment::{RowGroup, Segment};
-
-/// Suspects are judged in lots of about so many.
-const LOT: usize = 64 << 10;
-
-/// A row group, and the positions in it of the suspects that it holds.
-type Holder = (RowGroup, Vec<u32>);
-/// Which holder has a suspect, and which of its suspects that is. A deleted row has no seat.
-type Seat = Option<(u32, u32)>;
+use crate::snapshot::groups_of;
 
 /// A row that shares a key's value with others. The earliest of them names the value.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -55,51 +50,34 @@ impl<'a> Judge<'a> {
         Self { updating: primary.map(|(key, _)| (key, Mutex::default())), ..self }
     }
 
-    /// Compares suspects, which come grouped by hash and in row order within each group.
-    pub fn check(&self, key: usize, suspects: &[Entry], threads: usize) -> Result<()> {
-        let (holders, seats) = self.locate(suspects)?;
-        let columns: Vec<_> =
-            self.table.keys[key].columns.iter().map(|&column| (column, self.table.columns[column].ty)).collect();
-        let stored = parallel::map(threads, holders.len(), |index| {
-            let (group, rows) = &holders[index];
-            if rows.is_empty() {
-                return Ok(None);
-            }
-            // A batch's rows are numbered partition by partition, so only their records say which came first.
-            let records = (group.row_numbers().start >= self.first_new_row && self.table.partitions > 1)
-                .then(|| group.record_numbers())
-                .transpose()?;
-            let identities = hash::identities(&group.read_all_rows(&columns)?, rows.iter().map(|&row| row as usize));
-            Ok(Some((identities, records)))
-        })?;
-        let described = |(entry, seat): (&Entry, &Seat)| {
-            let (holder, place) = seat.map(|(holder, place)| (holder as usize, place as usize))?;
-            let (identities, records) = stored[holder].as_ref()?;
-            let record = records.as_ref().map(|records| records[holders[holder].1[place] as usize]);
-            Some((identities.get(place), record.map_or(entry.row, |record| self.first_new_row + record), entry.row))
-        };
-
-        // A lot ends where a hash does.
-        let start_of = |lot: usize| match suspects.get(lot * LOT) {
-            Some(first) => suspects[..lot * LOT].partition_point(|entry| entry.hash != first.hash),
-            None => suspects.len(),
-        };
+    /// Compares suspects, which come in lots. Those with one hash stand together, in row order.
+    pub fn check(&self, key: usize, lots: &[Vec<Entry>], threads: usize) -> Result<()> {
+        let groups = self.groups_holding(lots)?;
+        let spans = Vec::from_iter(groups.iter().map(RowGroup::row_numbers));
+        // The rows of a lot's suspects are asked of each group in the lot's order, and so need no sorting.
+        let seatings = parallel::map(threads, lots.len(), |at| Ok(Seating::of(&lots[at], &groups, &spans)))?;
+        let stored = parallel::map(threads, groups.len(), |at| self.stored_keys(key, &groups[at], at, &seatings))?;
         let only_key = self.table.enforced_keys().count() == 1;
-        let lots = parallel::map(threads, suspects.len().div_ceil(LOT), |lot| {
-            let lot = start_of(lot)..start_of(lot + 1);
-            let mut known =
-                Vec::from_iter(suspects[lot.clone()].iter().zip(&seats[lot.clone()]).map(described)).into_iter();
-            let (mut live, mut removed, mut pending) = (Vec::new(), Vec::new(), Vec::new());
-            for alike in suspects[lot].chunk_by(|a, b| a.hash == b.hash) {
+        parallel::map(threads, lots.len(), |at| {
+            let (mut next, mut homes) =
+                (Vec::from_iter(stored.iter().map(|keys| keys.starts[at])), seatings[at].homes.iter());
+            let (mut live, mut pending) = (Vec::new(), Vec::new());
+            for alike in lots[at].chunk_by(|a, b| a.hash == b.hash) {
                 live.clear();
-                live.extend(known.by_ref().take(alike.len()).flatten());
+                for (entry, &home) in alike.iter().zip(&mut homes).filter(|(_, home)| **home != NO_HOME) {
+                    let (home, row) = (home as usize, entry.row);
+                    let record = stored[home].records.get((row - spans[home].start) as usize);
+                    let rank = record.map_or(row, |record| self.first_new_row + record);
+                    live.push((stored[home].identities.get(next[home]), rank, row, home));
+                    next[home] += 1;
+                }
                 live.sort_unstable();
                 for equal in live.chunk_by(|a, b| a.0 == b.0).filter(|equal| equal.len() > 1) {
                     if only_key {
                         let going = if self.updating.is_some() { &equal[..equal.len() - 1] } else { &equal[1..] };
-                        removed.extend(going.iter().map(|&(.., row)| row));
+                        going.iter().for_each(|&(_, _, row, home)| stored[home].mark(row - spans[home].start));
                     } else {
-                        pending.extend(equal.iter().map(|&(_, rank, row)| Clash {
+                        pending.extend(equal.iter().map(|&(_, rank, row, _)| Clash {
                             rank,
                             row,
                             key,
@@ -109,38 +87,50 @@ impl<'a> Judge<'a> {
                 }
             }
             self.pending.lock().append(&mut pending);
-            removed.sort_unstable();
-            Ok(RoaringTreemap::from_iter(removed))
+            Ok(())
         })?;
+        let going = parallel::map(threads, groups.len(), |at| Ok(stored[at].marked(spans[at].start)))?.union();
         match &self.updating {
-            Some((_, replaced)) => *replaced.lock() |= lots.union(),
-            None => self.removed.lock()[key] |= lots.union(),
+            Some((_, replaced)) => *replaced.lock() |= going,
+            None => self.removed.lock()[key] |= going,
         }
         Ok(())
     }
 
-    /// The row groups of the segments that hold suspects, and the seat of each suspect.
-    fn locate(&self, suspects: &[Entry]) -> Result<(Vec<Holder>, Vec<Seat>)> {
-        let (ends, mut is_needed) = (
-            Vec::from_iter(self.segments.iter().map(|segment| segment.first_row + segment.info.rows)),
-            vec![false; self.segments.len() + 1],
-        );
-        suspects.iter().for_each(|entry| is_needed[ends.partition_point(|&end| end <= entry.row)] = true);
-        let mut holders: Vec<Holder> = Vec::new();
-        for (segment, _) in self.segments.iter().zip(is_needed).filter(|(_, is_needed)| *is_needed) {
-            holders.extend(segment.groups()?.into_iter().map(|group| (group, Vec::new())));
+    /// The row groups of the segments that hold suspects.
+    fn groups_holding(&self, lots: &[Vec<Entry>]) -> Result<Vec<RowGroup>> {
+        let ends = Vec::from_iter(self.segments.iter().map(|segment| segment.first_row + segment.info.rows));
+        let mut is_needed = vec![false; ends.len() + 1];
+        lots.iter().flatten().for_each(|entry| is_needed[ends.partition_point(|&end| end <= entry.row)] = true);
+        let needed = self.segments.iter().zip(is_needed).filter(|(_, is_needed)| *is_needed);
+        groups_of(&Vec::from_iter(needed.map(|(segment, _)| segment.clone())))
+    }
+
+    /// Reads the keys of the suspects in the group at some position.
+    fn stored_keys(&self, key: usize, group: &RowGroup, position: usize, seatings: &[Seating]) -> Result<StoredKeys> {
+        let (mut rows, mut starts) = (Vec::new(), Vec::new());
+        for seating in seatings {
+            starts.push(rows.len());
+            rows.extend_from_slice(seating.rows_in(position));
         }
-        let spans = Vec::from_iter(holders.iter().map(|(group, _)| group.row_numbers()));
-        let seat = |entry: &Entry| {
-            let holder = spans.partition_point(|span| span.end <= entry.row);
-            let (row, (group, rows)) = (entry.row.checked_sub(spans.get(holder)?.start)?, &mut holders[holder]);
-            (!group.is_deleted(row as usize)).then(|| {
-                rows.push(row as u32);
-                (holder as u32, rows.len() as u32 - 1)
-            })
+        let mut keys = StoredKeys {
+            starts,
+            identities: StringsBuilder::new(0, 0).finish(),
+            records: Vec::new(),
+            going: Vec::new(),
         };
-        let seats = suspects.iter().map(seat).collect();
-        Ok((holders, seats))
+        if !rows.is_empty() {
+            let numbers = group.row_numbers();
+            let typed = |&column: &usize| (column, self.table.columns[column].ty);
+            let batch = group.read_all_rows(&Vec::from_iter(self.table.keys[key].columns.iter().map(typed)))?;
+            keys.identities = hash::identities(&batch, rows.iter().map(|&row| row as usize));
+            keys.going.resize_with((numbers.end - numbers.start).div_ceil(64) as usize, AtomicU64::default);
+            // A batch's rows are numbered partition by partition, so only their records say which came first.
+            if numbers.start >= self.first_new_row && self.table.partitions > 1 {
+                keys.records = group.record_numbers()?;
+            }
+        }
+        Ok(keys)
     }
 
     /// For each key the rows that go because of it, and the rows whose place another has taken.
