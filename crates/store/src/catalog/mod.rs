@@ -163,7 +163,7 @@ impl<'a> Session<'a> {
 
     /// Returns the number of rows that a statement has changed.
     fn count(&self, statement: &str, parameters: impl Params) -> Sql<usize> {
-        Ok(self.transaction.execute(statement, parameters)?)
+        Ok(self.transaction.prepare_cached(statement)?.execute(parameters)?)
     }
 
     fn run(&self, statement: &str, parameters: impl Params) -> Sql<()> {
@@ -185,6 +185,7 @@ impl Catalog {
     pub fn open(path: &Path, has_files: impl FnOnce() -> bool) -> Result<Self> {
         let connection = Connection::open(literal(path)).and_then(|connection| {
             connection.busy_timeout(PATIENCE)?;
+            connection.set_prepared_statement_cache_capacity(64);
             // Unlike a write-ahead log, this leaves readers nothing to write and nothing to clean up.
             connection
                 .execute_batch("PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;

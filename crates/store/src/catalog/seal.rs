@@ -4,7 +4,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Row, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use xxhash_rust::xxh3::Xxh3Default;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::rows::to_json;
 use super::{Failure, Session, Sql};
@@ -31,21 +31,21 @@ pub(super) fn unsealed<T: DeserializeOwned>(row: &Row) -> Sql<T> {
 
 impl Session<'_> {
     fn seal_of(&self, id: &str) -> Sql<i64> {
-        let mut hash = Xxh3Default::new();
+        let mut all = Vec::new();
         for query in ROWS_OF_A_TABLE {
             self.all(query, [id], |row| {
                 for value in (0..).map_while(|column| row.get_ref(column).ok()) {
                     match value {
-                        ValueRef::Integer(number) => hash.update(&number.to_le_bytes()),
-                        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => hash.update(bytes),
+                        ValueRef::Integer(number) => all.extend(number.to_le_bytes()),
+                        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => all.extend_from_slice(bytes),
                         _ => {}
                     }
-                    hash.update(&[0xFF]);
+                    all.push(0xFF);
                 }
                 Ok(())
             })?;
         }
-        Ok(hash.digest() as i64)
+        Ok(xxh3_64(&all) as i64)
     }
 
     /// Fails unless a table's rows are as they were committed, or this transaction has changed them.

@@ -227,7 +227,10 @@ impl Checked<'_> {
             bytes += loading.write_dictionary()?;
             loading.load.snapshot.folder.sync()?;
         }
-        crate::folder::sync(&database.tables_folder())?;
+        // A table that has committed files has a durable folder.
+        if loads.iter().any(|load| load.older.is_empty()) {
+            crate::folder::sync(&database.tables_folder())?;
+        }
         database.catalog.write(|session| {
             loads.iter().try_for_each(|load| load.record(session, source))?;
             partitions.iter().try_for_each(|&count| session.set(crate::database::PARTITIONS, &count))?;
