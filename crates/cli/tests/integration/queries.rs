@@ -179,3 +179,17 @@ fn a_bad_statement_ends_the_script_with_its_place() {
     scratch.run(&["sql", "COPY (SELECT 1) TO 'x.csv'"]).exits(4).says("no supported statement");
     assert_eq!(std::fs::read_dir(scratch.path("")).unwrap().count(), 0);
 }
+
+#[test]
+fn long_chains_of_operators_are_run_or_refused() {
+    let scratch = Scratch::with_table("n INT");
+    scratch.sql("INSERT INTO t VALUES 1, 700, 2000");
+    let chain = |part: fn(usize) -> String, operator| Vec::from_iter((0..1000).map(part)).join(operator);
+    let alternatives = chain(|at| format!("n - 1 = {at}"), " OR ");
+    assert_eq!(scratch.sql(&format!("SELECT count(*) FROM t WHERE {alternatives}")), "2\n");
+    let digits = |at: usize| (at % 10).to_string();
+    assert_eq!(scratch.sql(&format!("VALUES '{}'", chain(digits, "' || '"))), chain(digits, "") + "\n");
+    let rows = chain(|at| format!("SELECT {at} AS m"), " UNION ALL ");
+    assert_eq!(scratch.sql(&format!("SELECT sum(m) FROM ({rows}) x")), "499500\n");
+    scratch.run(&["sql", &format!("SELECT {} FROM t", ["n"; 30_000].join("+"))]).exits(4).says("over 500 operators");
+}

@@ -60,8 +60,8 @@ impl<'a> Estimates<'a> {
                 None => of_inputs(),
             },
             LogicalPlan::Aggregate(aggregate) => {
-                let groups = aggregate.group_expr.iter().map(|key| self.domain(&aggregate.input, key).values);
-                of_inputs().min(groups.product())
+                let rows = of_inputs();
+                rows.min(aggregate.group_expr.iter().map(|key| domain(&aggregate.input, rows, key).values).product())
             }
             LogicalPlan::Join(join) => self.of_join(join),
             _ => of_inputs(),
@@ -73,7 +73,7 @@ impl<'a> Estimates<'a> {
         use JoinType::*;
         let (left, right) = (self.rows(&join.left), self.rows(&join.right));
         let keys: Vec<_> =
-            join.on.iter().map(|(a, b)| (self.domain(&join.left, a), self.domain(&join.right, b))).collect();
+            join.on.iter().map(|(a, b)| (domain(&join.left, left, a), domain(&join.right, right, b))).collect();
         let inner = left * right / odds(&keys, true) * if join.filter.is_some() { KEPT_SHARE } else { 1.0 };
         match join.join_type {
             Inner => inner,
@@ -88,17 +88,13 @@ impl<'a> Estimates<'a> {
             RightMark => right,
         }
     }
+}
 
-    /// That of an expression over a plan's columns.
-    pub fn domain(&self, plan: &LogicalPlan, key: &Expr) -> Domain {
-        let of_columns = key.column_refs().into_iter().map(|column| {
-            stored_domain(plan, column).unwrap_or_else(|| {
-                let rows = self.rows(plan);
-                Domain { values: rows, rows }
-            })
-        });
-        of_columns.max_by(|a, b| a.values.total_cmp(&b.values)).unwrap_or(Domain { values: 1.0, rows: 1.0 })
-    }
+/// That of an expression over the columns of a plan with so many rows.
+pub fn domain(plan: &LogicalPlan, rows: f64, key: &Expr) -> Domain {
+    let of_column = |column| stored_domain(plan, column).unwrap_or(Domain { values: rows, rows });
+    let widest = key.column_refs().into_iter().map(of_column).max_by(|a, b| a.values.total_cmp(&b.values));
+    widest.unwrap_or(Domain { values: 1.0, rows: 1.0 })
 }
 
 /// That of the stored column which one of a plan's columns comes from.

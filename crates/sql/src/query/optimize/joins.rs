@@ -9,7 +9,7 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
 use datafusion::logical_expr::{Expr, Join, JoinConstraint, JoinType, LogicalPlan, Projection};
 
-use super::estimates::Estimates;
+use super::estimates::{Estimates, domain};
 use super::search::{Graph, Set, Tree};
 use crate::query::scan::is_of_one_row;
 
@@ -151,14 +151,15 @@ impl<'a> Joins<'a> {
         {
             return Ok(None);
         }
+        let rows = Vec::from_iter(block.relations.iter().map(|relation| self.estimates.rows(relation)));
         let key = |key: &Expr| {
-            let relation = block.needs(key);
-            (relation, self.estimates.domain(&block.relations[relation.ilog2() as usize], key))
+            let (relation, at) = (block.needs(key), block.needs(key).ilog2() as usize);
+            (relation, domain(&block.relations[at], rows[at], key))
         };
         let graph = Graph {
-            rows: block.relations.iter().map(|relation| self.estimates.rows(relation)).collect(),
             classes: block.classes.iter().map(|class| class.iter().map(key).collect()).collect(),
             conditions: block.conditions.iter().map(|condition| block.needs(condition)).collect(),
+            rows,
         };
         let Some(tree) = graph.best() else { return Ok(None) };
         self.largest_build = self.largest_build.max(tree.largest_build());

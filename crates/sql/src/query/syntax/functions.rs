@@ -45,7 +45,7 @@ const OF_ONE: [(&str, &str); 28] = [
     ("DURATION_MICROSECOND", "duration(0, 0, CAST(x AS BIGINT) * 1000)"),
 ];
 
-fn filled(template: &str, argument: &Expr) -> Option<Expr> {
+pub fn filled(template: &str, argument: &Expr) -> Option<Expr> {
     let mut expression = Parser::new(&GenericDialect).try_with_sql(template).ok()?.parse_expr().ok()?;
     let is_string = matches!(argument, Expr::Value(value) if matches!(value.value, Value::SingleQuotedString(_)));
     let moment = if is_string && template.contains("moment") {

@@ -1,5 +1,7 @@
 //! Parsing a query, with the clauses of Db2 that DataFusion does not plan.
 
+mod casts;
+mod depth;
 mod functions;
 mod phrases;
 mod recursion;
@@ -16,13 +18,18 @@ use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::Token;
 use longshore_core::{Error, Name, Result};
 
+pub use self::depth::balanced;
 pub use self::repeats::MARK;
 use crate::Statement;
 use crate::script::syntax_error;
 
-fn parse_with<T>(statement: &Statement, schema: &Name, parse: fn(&mut Parser) -> Result<T, ParserError>) -> Result<T> {
+fn parse_with<T: VisitMut>(
+    statement: &Statement,
+    schema: &Name,
+    parse: fn(&mut Parser) -> Result<T, ParserError>,
+) -> Result<T> {
     let mut parser = phrases::translate(statement, schema).parser();
-    let parsed = parse(&mut parser).map_err(syntax_error)?;
+    let parsed = depth::limited(parse(&mut parser).map_err(syntax_error)?)?;
     match parser.peek_token().token {
         Token::EOF => Ok(parsed),
         _ => parser.expected("the end of the statement", parser.peek_token()).map_err(syntax_error),
@@ -31,15 +38,6 @@ fn parse_with<T>(statement: &Statement, schema: &Name, parse: fn(&mut Parser) ->
 
 fn translated<T: VisitMut>(mut parsed: T) -> Result<T> {
     parsed.visit(&mut Translation).break_value().map_or(Ok(parsed), |refusal| Err(Error::refused(refusal)))
-}
-
-/// Joins any number of conditions into a tree that is not deep.
-pub fn balanced<T>(mut parts: Vec<T>, join: fn(T, T) -> T) -> Option<T> {
-    if parts.len() < 2 {
-        return parts.pop();
-    }
-    let later = parts.split_off(parts.len() / 2);
-    Some(join(balanced(parts, join)?, balanced(later, join)?))
 }
 
 /// `schema` is the current one.
@@ -84,6 +82,7 @@ impl VisitorMut for Translation {
             return ControlFlow::Break(using::REFUSAL);
         }
         repeats::number(&mut query.body);
+        casts::tell_apart(query);
         query.with.iter_mut().for_each(recursion::mark);
         let mut clause = query.limit_clause.clone().unwrap_or(LimitClause::LimitOffset {
             limit: None,

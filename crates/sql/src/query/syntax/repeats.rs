@@ -4,16 +4,10 @@ use std::collections::HashSet;
 
 use datafusion::sql::sqlparser::ast::{Expr, GroupByExpr, Ident, SelectItem, SetExpr};
 
+use super::casts::without_casts;
+
 /// What stands between such a name and its number.
 pub const MARK: char = '\u{1}';
-
-/// The planner names a cast as it does its operand.
-fn operand(expression: &Expr) -> &Expr {
-    match expression {
-        Expr::Cast { expr, .. } | Expr::Nested(expr) => operand(expr),
-        _ => expression,
-    }
-}
 
 fn name_of(expression: &Expr) -> String {
     match expression {
@@ -37,11 +31,12 @@ pub fn number(body: &mut SetExpr) {
     let (has_all, mut seen) = (items.iter().any(|item| matches!(item, SelectItem::Wildcard(_))), HashSet::new());
     for (position, item) in items.iter_mut().enumerate() {
         let SelectItem::UnnamedExpr(expression) = item else { continue };
-        let is_column = matches!(operand(expression), Expr::Identifier(_) | Expr::CompoundIdentifier(_));
+        let bare = without_casts(expression.clone());
+        let is_column = matches!(bare, Expr::Identifier(_) | Expr::CompoundIdentifier(_));
         // The planner gives all subqueries one name.
         if matches!(expression, Expr::Cast { .. })
             || name_of(expression).contains("SELECT ")
-            || !seen.insert(name_of(operand(expression)))
+            || !seen.insert(name_of(&bare))
             || has_all && is_column
         {
             let alias = Ident::with_quote('"', format!("{}{MARK}{position}", name_of(expression)));
