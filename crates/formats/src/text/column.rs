@@ -30,6 +30,7 @@ pub(super) enum Leeway {
     Printed {
         greatest: u64,
         digits: (u32, u32),
+        takes_exponents: bool,
         as_printed: bool,
     },
     None,
@@ -245,9 +246,9 @@ fn read_quickly(ty: ColumnType, cells: &Cells, leeway: Leeway, out: &mut Vec<i64
         (Decimal { .. }, Printed { greatest, .. }) => {
             each!(Exact::<true, true> { point, scale, greatest: limit.min(greatest) })
         }
-        (Double, Full) => each!(Doubles::<false> { point, digits: (0, 0) }),
-        (Double, Printed { digits, as_printed: false, .. }) => {
-            each!(Doubles::<true> { point, digits })
+        (Double, Full) => each!(Doubles::<false> { point, takes_exponents: true, digits: (0, 0) }),
+        (Double, Printed { digits, takes_exponents, as_printed: false, .. }) => {
+            each!(Doubles::<true> { point, takes_exponents, digits })
         }
         (Boolean, Full) => each!(|block| block.booleans::<false>()),
         // DEL prints 1 and 0, and has `true` in quotes as text.

@@ -312,7 +312,12 @@ impl InferringBuilder {
         let leeway = if marked_as_text {
             Leeway::None
         } else {
-            Leeway::Printed { greatest, digits: (self.known.whole_digits, self.known.places), as_printed: by_length }
+            Leeway::Printed {
+                greatest,
+                digits: (self.known.whole_digits, self.known.places),
+                takes_exponents: self.known.has(FLOATING),
+                as_printed: by_length,
+            }
         };
         let (mut printed, mut misfits) = (Vec::new(), Vec::new());
         self.builder.append_with(cells, leeway, &mut misfits, &mut |span, value| {

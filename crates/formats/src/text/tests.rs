@@ -165,7 +165,7 @@ fn nearly_valid(random: &mut Rng, kind: usize, longest: usize) -> String {
         0 => format!("{}{whole}", pick(&["", "", "-", "+"])),
         1 => {
             let exponent = pick(&["e7", "E-011", "e+22", "e-250", "e300", "e", "E-", "e1e1", "e0000012", "e-00000012"]);
-            let exponent = if longest % 2 == 0 { "" } else { pick(&["", exponent]) };
+            let exponent = if longest.is_multiple_of(2) { "" } else { pick(&["", exponent]) };
             format!("{}{whole}{}{places}{exponent}", pick(&["", "", "-", "+"]), pick(&[".", ".", ""]))
         }
         2 => date.replace('-', if longest > 8 { "-" } else { "" }),
@@ -207,9 +207,15 @@ fn quick_readers_agree_with_the_general_ones() {
         let cells: Vec<_> = (0..500).map(|_| nearly_valid(&mut random, kind, longest)).collect();
         for &ty in kinds[kind] {
             let general = read_all(ty, &cells, &conventions, Leeway::None);
-            for leeway in
-                [Leeway::Full, Leeway::Printed { greatest: u64::MAX, digits: (9, 9), as_printed: longest % 2 == 0 }]
-            {
+            for leeway in [
+                Leeway::Full,
+                Leeway::Printed {
+                    greatest: u64::MAX,
+                    digits: (9, 9),
+                    takes_exponents: true,
+                    as_printed: longest % 2 == 0,
+                },
+            ] {
                 for ((quick, general), cell) in
                     read_all(ty, &cells, &conventions, leeway).iter().zip(&general).zip(&cells)
                 {
@@ -307,4 +313,22 @@ fn printed_doubles_are_known_to_survive() {
             assert!(number::Number::read(text.as_bytes(), b'.').unwrap().survives_as(double), "{text}");
         }
     }
+}
+
+#[test]
+fn inference_passes_over_no_number_that_its_double_changes() {
+    let mut random = Rng::with_seed(17);
+    let cell = |_| match (random.f64() * 10f64.powi(random.i32(-20..20)), random.usize(13..19)) {
+        (double, 13) => format!("{double:?}"),
+        (double, places) => format!("{double:.places$e}").replacen("3e", "4e", 1).replacen("7e", "9e", 1),
+    };
+    let cells = Vec::from_iter((0..20_000).map(cell));
+    let ((data, spans), conventions, mut seen) = (stretch(&cells), &Conventions::PLAIN, Vec::new());
+    let leeway = Leeway::Printed { greatest: 0, digits: (30, 30), takes_exponents: true, as_printed: false };
+    let all = Cells { data: &data, spans: &spans, doubled: None, is_utf8: true, conventions };
+    ColumnBuilder::new(Double, true).append_with(&all, leeway, &mut Vec::new(), &mut |span, _| seen.push(span.start()));
+    for (cell, _) in cells.iter().zip(&spans).filter(|(_, span)| seen.binary_search(&span.start()).is_err()) {
+        assert!(number::Number::read(cell.as_bytes(), b'.').unwrap().survives_as(cell.parse().unwrap()), "{cell}");
+    }
+    assert!((1000..4000).contains(&seen.len()), "{}", seen.len());
 }

@@ -2,7 +2,6 @@
 
 use std::sync::LazyLock;
 
-use longshore_core::POWERS_OF_TEN;
 use longshore_core::values::float_key;
 
 use super::numbers::Plain;
@@ -12,6 +11,8 @@ use crate::text::Span;
 
 /// Up to this power of ten, no part of a product overflows or loses bits to underflow.
 const REACH: u64 = 255;
+/// A rounding is sure unless the number lies within this share of the middle between two results.
+const HAIR: f64 = 1.0 / (1u64 << 30) as f64;
 
 /// Each power of ten from the least on, as the sum of two doubles that is right to about 96 bits. The last is NaN.
 static POWERS: LazyLock<[[f64; 2]; 2 * REACH as usize + 2]> = LazyLock::new(|| {
@@ -32,24 +33,22 @@ fn sum(larger: f64, smaller: f64) -> [f64; 2] {
     [larger + smaller, smaller - ((larger + smaller) - larger)]
 }
 
-/// The double nearest to a product with a power, and whether that is sure. It is unless the product lies within a hair
-/// of the middle between two doubles.
+/// The double nearest to a product with a power, and what it lacks.
 #[inline(always)]
-fn product(digits: u64, [power, rest]: [f64; 2]) -> (f64, bool) {
-    const HAIR: f64 = 1.0 / (1u64 << 30) as f64;
+fn product(digits: u64, [power, rest]: [f64; 2]) -> [f64; 2] {
     // Bits put into a double's mantissa need no conversion, which AVX2 lacks.
     let placed = |bits: u64, base: f64| f64::from_bits(base.to_bits() | bits) - base;
     let [high, low] =
         sum(placed(digits >> 32, (1u128 << 84) as f64), placed(digits & 0xFFFF_FFFF, (1u64 << 52) as f64));
     let first = high * power;
-    let [nearest, error] = sum(first, high.mul_add(power, -first) + (high * rest + low * power));
-    (nearest, nearest + error * (1.0 + HAIR) == nearest)
+    sum(first, high.mul_add(power, -first) + (high * rest + low * power))
 }
 
-/// Reads their keys. With `STRICT`, only of numbers without an exponent that any double gives back, and that have at
-/// most so many `digits` before and after the point.
+/// Reads their keys. With `STRICT`, only of numbers that their double gives back when it is rounded to as many digits,
+/// and that have at most so many `digits` before and after the point.
 pub struct Doubles<const STRICT: bool> {
     pub point: u8,
+    pub takes_exponents: bool,
     pub digits: (u32, u32),
 }
 
@@ -94,7 +93,7 @@ impl<const STRICT: bool> Reader for Doubles<STRICT> {
     fn read<W: Words>(&self, block: Block, values: &mut Lanes) {
         let (all, mut powers, mut signs) = (W::all, [0; LANES], [0; LANES]);
         let (mut shortened, mut block) = (*block.spans, block);
-        if !STRICT && has_letters::<W>(block) {
+        if self.takes_exponents && has_letters::<W>(block) {
             cut_exponents::<W>(block.data, &mut shortened, &mut powers);
             block.spans = &shortened;
         }
@@ -109,7 +108,6 @@ impl<const STRICT: bool> Reader for Doubles<STRICT> {
                     wrong = wrong
                         | whole_digits.exceeds(all(most_whole.max(1).into()))
                         | places.exceeds(all(most_places.into()));
-                    wrong = wrong | magnitude.exceeds(all(POWERS_OF_TEN[15] as u64 - 1)) | magnitude.down(all(63));
                 }
                 wrong.equals(all(0)).choose(power, all(2 * REACH + 1)).put(&mut powers, lane);
                 magnitude.put(values, lane);
@@ -121,8 +119,10 @@ impl<const STRICT: bool> Reader for Doubles<STRICT> {
             factors[lane] = table[powers[lane] as usize % table.len()];
         }
         for lane in 0..LANES {
-            let (nearest, is_sure) = product(values[lane], factors[lane]);
-            let is_news = STRICT & (most_whole == 0) & (nearest >= 1.0);
+            let [nearest, error] = product(values[lane], factors[lane]);
+            let (widened, last_digit) = (error * (1.0 + HAIR), factors[lane][0]);
+            let is_sure = nearest + widened == nearest;
+            let is_news = STRICT & ((most_whole == 0) & (nearest >= 1.0) | (widened.abs() > last_digit / 2.0));
             values[lane] =
                 unless(!is_sure | is_news, float_key(f64::from_bits(nearest.to_bits() | signs[lane])) as u64);
         }

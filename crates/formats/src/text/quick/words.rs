@@ -278,8 +278,8 @@ mod tests {
             accepted += accepted_at_every_level(&Exact::<false, false> { point, scale: 0, greatest }, block)
                 + accepted_at_every_level(&Exact::<true, false> { point, scale, greatest }, block)
                 + accepted_at_every_level(&Exact::<true, true> { point, scale, greatest }, block)
-                + accepted_at_every_level(&Doubles::<false> { point, digits: (0, 0) }, block)
-                + accepted_at_every_level(&Doubles::<true> { point, digits: (9, 9) }, block);
+                + accepted_at_every_level(&Doubles::<false> { point, takes_exponents: true, digits: (0, 0) }, block)
+                + accepted_at_every_level(&Doubles::<true> { point, takes_exponents: true, digits: (9, 9) }, block);
         }
         assert!(accepted > 50_000, "{accepted}");
     }
