@@ -1,8 +1,8 @@
 //! Parsing a query, with the clauses of Db2 that DataFusion does not plan.
 
-mod casts;
 mod depth;
 mod functions;
+mod namesakes;
 mod phrases;
 mod recursion;
 mod repeats;
@@ -82,7 +82,7 @@ impl VisitorMut for Translation {
             return ControlFlow::Break(using::REFUSAL);
         }
         repeats::number(&mut query.body);
-        casts::tell_apart(query);
+        namesakes::tell_apart(query);
         query.with.iter_mut().for_each(recursion::mark);
         let mut clause = query.limit_clause.clone().unwrap_or(LimitClause::LimitOffset {
             limit: None,

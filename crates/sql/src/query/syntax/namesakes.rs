@@ -1,31 +1,40 @@
-//! The planner names a cast as it does its operand, and so takes `sum(CAST(m AS INT))` and `sum(m)` for one column.
-//! In a query that has such a pair, each cast is put into calls that do nothing but show in its name.
+//! The planner's name for an expression shows neither casts nor parentheses, so it takes `sum(CAST(m AS INT))` and
+//! `sum(m)` for one column. In a query that has such a pair, those are put into calls that do nothing but show.
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 
-use datafusion::sql::sqlparser::ast::{Expr, GroupByExpr, Query, SetExpr, visit_expressions, visit_expressions_mut};
+use datafusion::sql::sqlparser::ast::BinaryOperator::{Divide, Minus, Modulo, Multiply, Plus};
+use datafusion::sql::sqlparser::ast::{
+    Expr, GroupByExpr, Query, SetExpr, Visit, visit_expressions, visit_expressions_mut,
+};
 
 use super::functions::filled;
 
 const GO_ON: ControlFlow<()> = ControlFlow::Continue(());
 
-pub fn without_casts(mut expression: Expr) -> Expr {
+fn without<const CASTS: bool>(mut expression: Expr) -> Expr {
     _ = visit_expressions_mut(&mut expression, |part| {
-        if let Expr::Cast { expr, .. } | Expr::Nested(expr) = part {
-            *part = Expr::clone(expr);
+        match part {
+            Expr::Cast { expr, .. } if CASTS => *part = Expr::clone(expr),
+            Expr::Nested(expr) => *part = Expr::clone(expr),
+            _ => {}
         }
         GO_ON
     });
     expression
 }
 
-fn is_cast_of_column(expression: &Expr) -> bool {
-    let is_column = |part: &Expr| matches!(part, Expr::Identifier(_) | Expr::CompoundIdentifier(_));
-    matches!(expression, Expr::Cast { .. }) && has_part(expression, is_column)
+/// What its name shows of an expression.
+pub fn as_named(expression: &Expr) -> Expr {
+    without::<true>(expression.clone())
 }
 
-fn has_part(node: &impl datafusion::sql::sqlparser::ast::Visit, mut test: impl FnMut(&Expr) -> bool) -> bool {
+fn has_column(expression: &Expr) -> bool {
+    has_part(expression, |part| matches!(part, Expr::Identifier(_) | Expr::CompoundIdentifier(_)))
+}
+
+fn has_part(node: &impl Visit, mut test: impl FnMut(&Expr) -> bool) -> bool {
     visit_expressions(node, |part| if test(part) { ControlFlow::Break(()) } else { GO_ON }).is_break()
 }
 
@@ -39,19 +48,35 @@ fn grouping_keys(body: &SetExpr) -> Vec<&Expr> {
 
 pub fn tell_apart(query: &mut Query) {
     let mut seen = HashMap::new();
-    let mut clashes = |part: &Expr| seen.entry(without_casts(part.clone())).or_insert_with(|| part.clone()) != part;
-    let is_at_risk = has_part(query, is_cast_of_column)
-        && (grouping_keys(&query.body).into_iter().any(&mut clashes)
-            || has_part(query, |part| matches!(part, Expr::Function(_)) && clashes(part)));
-    if !is_at_risk {
+    let mut clashes = |part: &Expr| {
+        let own = without::<false>(part.clone());
+        *seen.entry(as_named(part).to_string()).or_insert_with(|| own.clone()) != own
+    };
+    if !grouping_keys(&query.body).into_iter().any(&mut clashes)
+        && !has_part(query, |part| matches!(part, Expr::Function(_)) && clashes(part))
+    {
         return;
     }
     let mut types = HashMap::new();
+    let show = |part: &mut Expr, mark: usize| {
+        *part = filled(&format!("\"opaque\"(x, {mark})"), part)
+            .filter(|_| has_column(part))
+            .unwrap_or_else(|| part.clone());
+    };
     _ = visit_expressions_mut(query, |part| {
-        if let (true, Expr::Cast { data_type, .. }) = (is_cast_of_column(part), &*part) {
-            let known = types.len();
-            let number = *types.entry(data_type.clone()).or_insert(known);
-            *part = filled(&format!("\"opaque\"(x, {number})"), part).unwrap_or_else(|| part.clone());
+        match part {
+            Expr::Cast { data_type, .. } => {
+                let next = types.len() + 1;
+                let mark = *types.entry(data_type.clone()).or_insert(next);
+                show(part, mark);
+            }
+            Expr::BinaryOp { left, op: Plus | Minus | Multiply | Divide | Modulo, right } => {
+                [left, right]
+                    .into_iter()
+                    .filter(|side| matches!(***side, Expr::Nested(_)))
+                    .for_each(|side| show(side, 0));
+            }
+            _ => {}
         }
         GO_ON
     });

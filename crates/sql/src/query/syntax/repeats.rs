@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use datafusion::sql::sqlparser::ast::{Expr, GroupByExpr, Ident, SelectItem, SetExpr};
 
-use super::casts::without_casts;
+use super::namesakes::as_named;
 
 /// What stands between such a name and its number.
 pub const MARK: char = '\u{1}';
@@ -31,7 +31,7 @@ pub fn number(body: &mut SetExpr) {
     let (has_all, mut seen) = (items.iter().any(|item| matches!(item, SelectItem::Wildcard(_))), HashSet::new());
     for (position, item) in items.iter_mut().enumerate() {
         let SelectItem::UnnamedExpr(expression) = item else { continue };
-        let bare = without_casts(expression.clone());
+        let bare = as_named(expression);
         let is_column = matches!(bare, Expr::Identifier(_) | Expr::CompoundIdentifier(_));
         // The planner gives all subqueries one name.
         if matches!(expression, Expr::Cast { .. })
