@@ -42,6 +42,16 @@ pub fn is_status_file(name: &str) -> bool {
     name.strip_suffix(".json").is_some_and(|stem| stem.split('-').map(is_number).eq([true; 3]))
 }
 
+/// Fails if an output would take the place of any database's catalog, and so lose all its tables.
+pub fn spare_catalog(output: &Path) -> Result<()> {
+    match output.canonicalize() {
+        Ok(file) if file.ends_with(CATALOG) && file.with_file_name(TABLES).is_dir() => {
+            Err(Error::usage(format!("{} is the catalog of a database; name another file", output.display())))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// A new catalog would name none of these, and the next sweep would delete them all.
 fn has_tables(folder: &Path) -> bool {
     fs::read_dir(folder.join(TABLES)).is_ok_and(|mut tables| tables.next().is_some())

@@ -36,7 +36,7 @@ mod views;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::OnceLock;
 
-pub use database::{Database, UTILITIES, is_status_file};
+pub use database::{Database, UTILITIES, is_status_file, spare_catalog};
 pub use describe::{ColumnStorage, Storage};
 pub use distribution::{Kin, partitions_of};
 pub use encoding::ranges::Ranges;

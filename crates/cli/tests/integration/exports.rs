@@ -134,3 +134,12 @@ fn a_link_to_a_file_that_is_yet_to_be_stays_a_link() {
     scratch.shell("mkdir out; ln -s ../real.del out/link.del; longshore export t out/link.del").exits(0);
     assert_eq!(scratch.read("real.del"), "1\n");
 }
+
+#[test]
+fn no_output_replaces_a_catalog() {
+    let (scratch, catalog) = (Scratch::with_table("n INT"), "longshore.db/catalog.sqlite");
+    scratch.load("1\n", &[]).exits(0);
+    scratch.run(&["export", "t", catalog]).says("is the catalog of a database");
+    scratch.load("2\nx\n", &["--rejects", catalog]).says("is the catalog of a database");
+    assert_eq!(scratch.rows(), "1\n");
+}

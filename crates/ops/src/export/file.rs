@@ -67,6 +67,7 @@ impl Gathering {
 
 impl FileTarget {
     pub fn new(table: Table, profiles: &[Profile], request: &ExportRequest) -> Result<Self> {
+        request.control.iter().chain([&request.path]).try_for_each(|path| longshore_store::spare_catalog(path))?;
         let (name, side_folder) = (request.name(), request.format.side_folders.first().cloned().or(request.folder()));
         let destination = Destination {
             name: &name,

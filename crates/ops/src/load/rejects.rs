@@ -46,6 +46,7 @@ fn files_for(request: &LoadRequest, extension: &str) -> Result<RejectFiles> {
         };
         return Ok(RejectFiles::if_needed(folder.join(unique_file_name(&name, extension))));
     };
+    longshore_store::spare_catalog(path)?;
     let is_input = |input: &Location| match input {
         Location::Path(input) => is_same_file(input, path),
         Location::Stdin => is_same_file(Path::new("/dev/stdin"), path),
