@@ -1,8 +1,8 @@
 //! Quick readers for the usual spelling of each type, 64 cells at a time.
 //!
 //! A reader copies a few 8-byte words from each cell, and then does the same arithmetic on all of
-//! them without a branch, in vector instructions. For each cell
-//! it gives what the general reader would, or declines and leaves the cell to it.
+//! them without a branch, in vector instructions. For each cell it gives what the general reader
+//! would, or declines and leaves the cell to it.
 
 mod doubles;
 mod moments;
@@ -35,8 +35,8 @@ pub struct Block<'a> {
 }
 
 #[inline(always)]
-fn lanes(value: impl Fn(usize) -> u64) -> Lanes {
-    let mut lanes = [0; LANES];
+fn lanes<T: Copy + Default>(value: impl Fn(usize) -> T) -> [T; LANES] {
+    let mut lanes = [T::default(); LANES];
     for (lane, out) in lanes.iter_mut().enumerate() {
         *out = value(lane);
     }

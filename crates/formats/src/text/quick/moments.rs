@@ -12,17 +12,8 @@ type Halves = [u32; LANES];
 const NO_HALF: u32 = 1 << 31;
 
 #[inline(always)]
-fn halves(value: impl Fn(usize) -> u32) -> Halves {
-    let mut halves = [0; LANES];
-    for (lane, out) in halves.iter_mut().enumerate() {
-        *out = value(lane);
-    }
-    halves
-}
-
-#[inline(always)]
 fn split(words: &Lanes) -> [Halves; 2] {
-    [halves(|lane| words[lane] as u32), halves(|lane| (words[lane] >> 32) as u32)]
+    [lanes(|lane| words[lane] as u32), lanes(|lane| (words[lane] >> 32) as u32)]
 }
 
 /// The digits of four bytes, where `pattern` has a zero for each digit and else the byte that must stand there. They
@@ -46,7 +37,7 @@ impl Block<'_> {
     fn days(self) -> (Halves, Halves) {
         let ([years, months], [_, ends]) =
             (split(&self.words(Span::start)), split(&self.words(|span| span.start() + 3)));
-        let days = halves(
+        let days = lanes(
             #[inline(always)]
             |lane| {
                 let ((year, bad_year), (month, bad_month)) =
@@ -86,7 +77,7 @@ impl Block<'_> {
     fn seconds<const STRICT: bool>(self, byte: usize) -> Halves {
         const DOT: u32 = (b'.' ^ b':') as u32;
         let [early, late] = split(&self.words(|span| span.start() + byte));
-        halves(
+        lanes(
             #[inline(always)]
             |lane| {
                 let dot = if !STRICT & (early[lane] >> 16 & 0xFF == u32::from(b'.')) { DOT } else { 0 };
@@ -118,8 +109,8 @@ impl Block<'_> {
             #[inline(always)]
             |lane| ((ends[lane] ^ ZEROS) >> (19u64.wrapping_sub(self.length(lane)) % 8 * 8)) ^ ZEROS,
         ));
-        let lengths = halves(|lane| self.length(lane) as u32);
-        let micros = halves(
+        let lengths = lanes(|lane| self.length(lane) as u32);
+        let micros = lanes(
             #[inline(always)]
             |lane| {
                 let (between, rest) = (middles[lane] >> 24, lengths[lane].wrapping_sub(19));

@@ -153,7 +153,8 @@ impl<'a> Joins<'a> {
         }
         let rows = Vec::from_iter(block.relations.iter().map(|relation| self.estimates.rows(relation)));
         let key = |key: &Expr| {
-            let (relation, at) = (block.needs(key), block.needs(key).ilog2() as usize);
+            let relation = block.needs(key);
+            let at = relation.ilog2() as usize;
             (relation, domain(&block.relations[at], rows[at], key))
         };
         let graph = Graph {
